@@ -1,0 +1,3 @@
+"""MPI-distributed, multi-GPU finite-volume solvers."""
+
+__version__ = "0.1.0"

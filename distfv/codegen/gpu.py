@@ -1,0 +1,188 @@
+"""Source for GPUs, the same for CUDA, HIP and OpenCL but for its header.
+
+A group of threads takes one box, and each thread marches along one column of it or of its
+border. A value stays in its thread's registers, and passes through shared memory only for a
+neighbouring column to read.
+"""
+
+from itertools import groupby
+
+from distfv.codegen.graph import HERE, Node, Offset
+from distfv.codegen.printer import (
+    C_TYPES,
+    Printer,
+    Source,
+    combine,
+    field_place,
+    header,
+    identity,
+    plus,
+)
+from distfv.codegen.schedule import Schedule, Stage
+from distfv.codegen.trace import Kernel, Store
+
+#: The size of a group in item kernels, and of the one group that folds a stencil's partial results.
+THREADS = 128
+
+
+def item_source(kernel: Kernel, dialect: str) -> Source:
+    out = Printer(kernel)
+    with out.function(f"KERNEL({THREADS})"):
+        out.line(f"const int64 item_ = GROUP * {THREADS} + THREAD;", "if (item_ >= count) return;")
+        out.item()
+    return out.source(header(f"{dialect}.h"), header("scalar.h"))
+
+
+def stencil_source(schedule: Schedule, dialect: str, group: tuple[int, int]) -> Source:
+    """A stencil for groups of `group` threads, wide by high, each a power of two."""
+    return _Stencil(schedule, group).source(dialect)
+
+
+def box_limit(schedule: Schedule, group: tuple[int, int]) -> tuple[int, int]:
+    """The width and height of the largest box that a group covers with its border."""
+    width, height = (
+        group[axis] + low - high for axis, (low, high) in enumerate(_borders(schedule))
+    )
+    return width, height
+
+
+def _borders(schedule: Schedule) -> list[tuple[int, int]]:
+    stages = schedule.stages
+    return [(min(s.low[a] for s in stages), max(s.high[a] for s in stages)) for a in (0, 1)]
+
+
+class _Stencil:
+    def __init__(self, schedule: Schedule, group: tuple[int, int]) -> None:
+        self.schedule, self.kernel = schedule, schedule.kernel
+        self.out = Printer(self.kernel)
+        self.real = C_TYPES[self.kernel.real]
+        self.group, self.threads = group, group[0] * group[1]
+        self.levels = [list(same) for _, same in groupby(schedule.stages, lambda s: s.level)]
+        self.margin = max(
+            (abs(self._sideways(offset)) for s in schedule.stages for _, offset in s.reads),
+            default=0,
+        )
+
+    def source(self, dialect: str) -> Source:
+        out = self.out
+        with out.function(f"KERNEL({self.threads})"):
+            self._declare()
+            start = min(stage.start for stage in self.schedule.stages)
+            with out.block(f"for (int row = {start}; row < length; ++row)"):
+                self._row()
+            for k, reduction in enumerate(self.kernel.reductions):
+                self._fold(reduction.op, f"result{k}", f"partials[{k} * count + GROUP]", self.threads)
+        if self.kernel.reductions:
+            with out.function(f"KERNEL({THREADS})", "fold"):
+                self._fold_partials()
+        return out.source(header(f"{dialect}.h"), header("scalar.h"))
+
+    def _declare(self) -> None:
+        out = self.out
+        for value, age in dict.fromkeys(x for level in self.levels for x in self._shared(level)):
+            size = self.threads + 2 * self.margin
+            out.line(f"SHARED {self.real} {self._register(value, age)}_shared[{size}];")
+        if self.kernel.reductions:
+            out.line(f"SHARED double tree[{self.threads}];")
+        out.hoist_uniform()
+        out.box("GROUP")
+        (left, right), (below, above) = _borders(self.schedule)
+        out.line(
+            f"const int x = THREAD % {self.group[0]}{plus(left)};",
+            f"const int y = THREAD / {self.group[0]}{plus(below)};",
+            "const bool inside = x >= 0 && x < width && y >= 0 && y < height;",
+            "/* Threads beyond a small box repeat its last column, to stay in memory. */",
+            f"const int64 column = first + minimum_int64(x, width{plus(right - 1)})"
+            f" + minimum_int64(y, height{plus(above - 1)}) * across;",
+        )
+        for value, depth in self.schedule.depth.items():
+            registers = ", ".join(f"{self._register(value, age)} = 0" for age in range(depth))
+            out.line(f"{self.real} {registers};")
+        for k, reduction in enumerate(self.kernel.reductions):
+            ctype = "double" if reduction.op == "add" else self.real
+            out.line(f"{ctype} result{k} = {identity(reduction.op)};")
+
+    def _row(self) -> None:
+        out = self.out
+        for value, depth in self.schedule.depth.items():
+            for age in reversed(range(1, depth)):
+                out.line(f"{self._register(value, age)} = {self._register(value, age - 1)};")
+        reads = [shared for level in self.levels if (shared := self._shared(level))]
+        published: set[tuple[Node, int]] = set()
+        for level in self.levels:
+            if fresh := [x for x in self._shared(level) if x not in published]:
+                for register in (self._register(*x) for x in fresh):
+                    out.line(f"{register}_shared[THREAD{plus(self.margin)}] = {register};")
+                out.line("BARRIER;")
+                published.update(fresh)
+                unguarded = set()
+            if shared := self._shared(level):
+                unguarded.update(shared)
+            for stage in level:
+                self._stage(stage)
+        # The next row must not publish over what slower threads have still to read.
+        if reads and unguarded & set(reads[0]):
+            out.line("BARRIER;")
+
+    def _stage(self, stage: Stage) -> None:
+        out, last = self.out, stage is self.schedule.stages[-1]
+        out.read = lambda node: self._read(stage, node)
+        needed = [f"row >= {stage.start}"]
+        if last:
+            needed.append("inside")
+        elif self.kernel.ndim == 3:
+            needed.append(f"y >= {stage.low[1]} && y < height{plus(stage.high[1])}")
+        with out.block(f"if ({' && '.join(needed)})"):
+            out.line(f"const int64 cell = column + (row{plus(stage.lead)}) * march;")
+            if last:
+                for k, reduction in enumerate(self.kernel.reductions):
+                    term = out.value(reduction.value)
+                    out.line(combine(reduction.op, f"result{k}", term, self.real))
+                out.stores(self._write)
+            else:
+                for value in stage.values:
+                    out.line(f"{self._register(value, 0)} = {out.value(value)};")
+        out.read = lambda _: None
+
+    def _fold_partials(self) -> None:
+        out = self.out
+        out.line(f"SHARED double tree[{THREADS}];")
+        for k, reduction in enumerate(self.kernel.reductions):
+            out.line(
+                f"double result{k} = {identity(reduction.op)};",
+                f"for (int64 box = THREAD; box < count; box += {THREADS})",
+                f"  {combine(reduction.op, f'result{k}', f'partials[{k} * count + box]')}",
+            )
+            self._fold(reduction.op, f"result{k}", out.place(reduction.target), THREADS)
+
+    def _fold(self, op: str, value: str, target: str, threads: int) -> None:
+        """Combine one value from each of a group's threads, in a fixed order."""
+        out = self.out
+        out.line(f"tree[THREAD] = {value};", "BARRIER;")
+        with out.block(f"for (int span = {threads // 2}; span > 0; span /= 2)"):
+            out.line(f"if (THREAD < span) {combine(op, 'tree[THREAD]', 'tree[THREAD + span]')}")
+            out.line("BARRIER;")
+        out.line(f"if (THREAD == 0) {target} = tree[0];")
+
+    def _write(self, store: Store, when: str | None) -> str:
+        return f"{field_place(store.target, HERE)} = {self.out.value(store.value)};"
+
+    def _read(self, stage: Stage, node: Node) -> str | None:
+        if node.op == "field":
+            return field_place(node, self.schedule.offset(node))
+        if read := self.schedule.handed_on(stage, node):
+            register = self._register(read[0], self.schedule.age(stage, *read))
+            sideways = self._sideways(read[1])
+            return f"{register}_shared[THREAD{plus(self.margin + sideways)}]" if sideways else register
+        return None
+
+    def _shared(self, level: list[Stage]) -> list[tuple[Node, int]]:
+        """The values, and their ages, that some stages read from neighbouring columns."""
+        reads = ((s, *read) for s in level for read in s.reads if self._sideways(read[1]))
+        return list(dict.fromkeys((x, self.schedule.age(s, x, offset)) for s, x, offset in reads))
+
+    def _sideways(self, offset: Offset) -> int:
+        return offset[0] + offset[1] * self.group[0]
+
+    def _register(self, value: Node, age: int) -> str:
+        return f"{self.out.label(value)}_age{age}"

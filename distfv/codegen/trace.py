@@ -1,0 +1,152 @@
+"""Calls a kernel function with tracing values and records what it reads and writes.
+
+There are two kinds of kernel. A *stencil* runs on every cell of a list of boxes and sees fields
+as values that it can shift. An *item* kernel runs on the numbers 0 to n - 1, which it gets as its
+first argument, and indexes arrays as it likes. In both, every read sees memory as it was before
+the kernel's own writes.
+
+Arguments are given by name. An `ArrayType` becomes memory, a float (alone or in a tuple) becomes a
+run-time scalar, and anything else is fixed in the source.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from distfv.codegen.graph import HERE, Graph, Node, TraceError, walk
+
+
+@dataclass(frozen=True)
+class ArrayType:
+    """What a kernel needs to know of an array: a field has one entry a cell in each of its rows.
+
+    An array without `rows` has one dimension. A stencil gets such a field as a plain value.
+    """
+
+    dtype: str
+    rows: int | None = None
+    is_field: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """`target` is the node that would read the place written."""
+
+    target: Node
+    value: Node
+    when: Node | None
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    op: str
+    target: Node
+    value: Node
+
+
+@dataclass(eq=False)
+class Kernel:
+    """A traced function. `ndim` is 0 for an item kernel. It runs only if `guard` is positive."""
+
+    name: str
+    ndim: int
+    real: str
+    arrays: dict[str, ArrayType] = field(default_factory=dict)
+    scalars: dict[str, float] = field(default_factory=dict)
+    stores: list[Store] = field(default_factory=list)
+    reductions: list[Reduction] = field(default_factory=list)
+    guard: Node | None = None
+    names: dict[Node, str] = field(default_factory=dict)
+
+    @property
+    def outputs(self) -> list[Node]:
+        """Every value that the kernel's writes depend on directly."""
+        stored = [x for s in self.stores for x in (s.when, s.value, *s.target.args)]
+        return [x for x in stored if x is not None] + [r.value for r in self.reductions]
+
+    @property
+    def written(self) -> set[str]:
+        targets = [s.target for s in self.stores] + [r.target for r in self.reductions]
+        return {array_name(target) for target in targets}
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it computes in single precision, where subnormal numbers count as zero."""
+        return any(x.dtype == "float32" for x in walk(self.outputs))
+
+
+def array_name(node: Node) -> str:
+    """The array that a node reads, or "" if it reads none."""
+    return str(node.detail[0] if node.op == "field" else node.detail if node.op == "table" else "")
+
+
+class _Memory:
+    """An array argument, as the kernel function sees it."""
+
+    def __init__(self, graph: Graph, kernel: Kernel, name: str) -> None:
+        self.graph, self._kernel, self._name = graph, kernel, name
+        self._type = kernel.arrays[name]
+
+    def __len__(self) -> int:
+        return self._type.rows or 1
+
+    def __iter__(self) -> Iterator[Node]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Node:
+        graph, dtype = self.graph, self._type.dtype
+        if self._type.is_field and self._kernel.ndim:
+            row = range(len(self))[index]
+            return graph.node("field", (), self._kernel.real, (self._name, row, HERE))
+        if self._type.rows:
+            row, column = index
+            index = graph.node("scalar", (), "int64", f"{self._name}_stride") * row + column
+        if isinstance(index, Node) and (index.varying or index.dtype != "int64"):
+            raise TraceError(f"{self._name} needs an integer index that is the same in every cell")
+        dtype = dtype if dtype.startswith("float") else "int64"
+        return graph.node("table", (graph.cast(index, "int64"),), dtype, self._name)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.store(index, value, None)
+
+    def store(self, index: Any, value: Any, when: Node | None) -> None:
+        target = self[index]
+        if self._kernel.ndim and (not target.varying or self._type.dtype != self._kernel.real):
+            raise TraceError(f"a stencil writes only fields of its own precision: {self._name}")
+        self._kernel.stores.append(Store(target, self.graph.cast(value, target.dtype), when))
+
+    def reduce(self, op: str, slot: int, value: Node) -> None:
+        self._kernel.reductions.append(Reduction(op, self[slot], value))
+
+
+def trace(
+    function: Callable[..., None],
+    arguments: Mapping[str, Any],
+    ndim: int = 0,
+    real: str = "float64",
+    guard: tuple[str, int] | None = None,
+) -> Kernel:
+    """Trace a stencil in `ndim` dimensions and precision `real`, or an item kernel.
+
+    `guard` names a table among the arguments, and the slot of it that says whether to run.
+    """
+    graph, kernel = Graph(), Kernel(function.__name__, ndim, real)
+
+    def stand_in(name: str, value: Any) -> Any:
+        if isinstance(value, ArrayType):
+            kernel.arrays[name] = value
+            memory = _Memory(graph, kernel, name)
+            return memory[0] if ndim and value.is_field and not value.rows else memory
+        if isinstance(value, float):
+            kernel.scalars[name] = value
+            return graph.node("scalar", (), "float64", name)
+        if type(value) is tuple:
+            return tuple(stand_in(f"{name}{k}", x) for k, x in enumerate(value))
+        return value
+
+    stand_ins = {name: stand_in(name, value) for name, value in arguments.items()}
+    if guard:
+        kernel.guard = stand_ins.pop(guard[0])[guard[1]]
+    function(*[] if ndim else [graph.node("scalar", (), "int64", "item")], **stand_ins)
+    kernel.names = graph.names()
+    return kernel

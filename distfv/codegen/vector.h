@@ -1,0 +1,90 @@
+/* SIMD operations on the widest vectors that this CPU has. REAL_BYTES is 4 or 8. */
+#if REAL_BYTES == 4
+typedef float real;
+typedef int real_bits;
+#define X86(prefix, name) prefix##_##name##_ps
+#define NEON(name) v##name##q_f32
+#define SCALAR(name) name##_float
+#else
+typedef double real;
+typedef int64 real_bits;
+#define X86(prefix, name) prefix##_##name##_pd
+#define NEON(name) v##name##q_f64
+#define SCALAR(name) name##_double
+#endif
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#define NATIVE(name) X86(_mm512, name)
+#elif defined(__AVX2__) && defined(__FMA__)
+#define VECTOR_BYTES 32
+#define NATIVE(name) X86(_mm256, name)
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#define LANES (VECTOR_BYTES / REAL_BYTES)
+#define LANES_OF(T) __attribute__((vector_size(LANES * sizeof(T))))
+#define EACH_LANE for (int lane = 0; lane < LANES; ++lane)
+#define CONVERT __builtin_convertvector
+typedef real vector LANES_OF(real);
+typedef real_bits mask LANES_OF(real);
+typedef float floats LANES_OF(float);
+typedef double doubles LANES_OF(double);
+typedef int ints LANES_OF(int);
+
+INLINE vector splat(real a) { return a - (vector){0}; }
+INLINE mask splat_mask(bool a) { return -(real_bits)a - (mask){0}; }
+INLINE vector where_vector(mask m, vector a, vector b) { return (vector)((m & (mask)a) | (~m & (mask)b)); }
+INLINE vector absolute_vector(vector a) { return (vector)((mask)a & ~(mask)splat(-0.0)); }
+INLINE vector flip_sign_vector(vector a, vector b) { return (vector)((mask)a ^ ((mask)b & (mask)splat(-0.0))); }
+INLINE vector to_bits_vector(vector a) { return CONVERT((ints)CONVERT(a, floats), vector); }
+INLINE vector from_bits_vector(vector a) { return CONVERT((floats)CONVERT(a, ints), vector); }
+INLINE vector ceil_vector(vector a) { EACH_LANE a[lane] = SCALAR(ceil)(a[lane]); return a; }
+
+#ifdef NATIVE
+#include <immintrin.h>
+INLINE vector fma_vector(vector a, vector b, vector c) { return NATIVE(fmadd)(a, b, c); }
+INLINE vector sqrt_vector(vector a) { return NATIVE(sqrt)(a); }
+INLINE vector minimum_vector(vector a, vector b) { return NATIVE(min)(a, b); }
+INLINE vector maximum_vector(vector a, vector b) { return NATIVE(max)(a, b); }
+#else
+INLINE vector minimum_vector(vector a, vector b) { return where_vector((mask)(a < b), a, b); }
+INLINE vector maximum_vector(vector a, vector b) { return where_vector((mask)(a > b), a, b); }
+#ifdef __aarch64__
+#include <arm_neon.h>
+INLINE vector fma_vector(vector a, vector b, vector c) { return NEON(fma)(c, a, b); }
+INLINE vector sqrt_vector(vector a) { return NEON(sqrt)(a); }
+#else
+INLINE vector fma_vector(vector a, vector b, vector c) { EACH_LANE a[lane] = SCALAR(fma)(a[lane], b[lane], c[lane]); return a; }
+INLINE vector sqrt_vector(vector a) { EACH_LANE a[lane] = SCALAR(sqrt)(a[lane]); return a; }
+#endif
+#endif
+
+#if VECTOR_BYTES == 64
+INLINE bool any(mask m) { return _mm512_test_epi32_mask((__m512i)m, (__m512i)m) != 0; }
+#elif VECTOR_BYTES == 32
+INLINE bool any(mask m) { return _mm256_movemask_ps((__m256)m) != 0; }
+#else
+INLINE bool any(mask m) { real_bits some = 0; EACH_LANE some |= m[lane]; return some != 0; }
+#endif
+
+/* Loads convert from the type in memory. Stores write only the lanes inside the box. */
+#define LOAD(name, T, Via) INLINE vector load_##name(const T *p) { \
+  T stored LANES_OF(T); __builtin_memcpy(&stored, p, sizeof stored); \
+  return CONVERT(CONVERT(stored, Via), vector); }
+LOAD(float32, float, floats)
+LOAD(float64, double, doubles)
+LOAD(int32, int, ints)
+#if VECTOR_BYTES == 32 && REAL_BYTES == 4 /* GCC widens bytes one at a time unless told how */
+INLINE vector load_uint8(const unsigned char *p) { return CONVERT((ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p)), vector); }
+#elif VECTOR_BYTES == 32
+INLINE vector load_uint8(const unsigned char *p) { int bytes; __builtin_memcpy(&bytes, p, 4); return CONVERT((ints)_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes)), vector); }
+#else
+LOAD(uint8, unsigned char, ints)
+#endif
+INLINE mask first_lanes(int n) { vector number; EACH_LANE number[lane] = lane; return (mask)(number < splat(n)); }
+INLINE void store(real *p, vector a, int n) {
+  if (__builtin_expect(n >= LANES, 1)) __builtin_memcpy(p, &a, sizeof a);
+  else EACH_LANE if (lane < n) p[lane] = a[lane];
+}

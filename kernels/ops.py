@@ -1,0 +1,111 @@
+"""What a kernel may do besides arithmetic and comparison.
+
+Each operation works on NumPy arrays and on tracing values. Both arms of `where` are evaluated.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy import ceil, maximum, minimum, sqrt, where
+
+__all__ = ["ceil", "maximum", "minimum", "sqrt", "where"]
+
+#: A number, an array of numbers, or a tracing value that stands for them.
+Value: TypeAlias = Any
+#: Something to index: the components of a field, or the entries of a table.
+Memory: TypeAlias = Any
+
+
+def _traced(x: Any) -> bool:
+    return hasattr(x, "graph")
+
+
+def shift(x: Value, axis: int, cells: int) -> Value:
+    """`x` as it is `cells` further along an axis. NumPy arrays wrap around."""
+    if _traced(x):
+        return x.shifted(axis, cells)
+    return np.roll(x, -cells, -1 - axis) if np.ndim(x) else x
+
+
+def keep(x: Value) -> Value:
+    """`x`, computed as early as it can be and held for later stages in place of its operands."""
+    return shift(x, 0, 0)
+
+
+def total(terms: Iterable[Value]) -> Value:
+    """The sum of some terms, added in order."""
+    return reduce(add, terms)
+
+
+def clamp(x: Value, low: Value, high: Value) -> Value:
+    return minimum(maximum(x, low), high)
+
+
+def flip_sign(x: Value, by: Value) -> Value:
+    """`x`, negated where the sign bit of `by` is set."""
+    return x.graph.apply("flip_sign", x, by) if _traced(x) else where(np.signbit(by), -x, x)
+
+
+def epsilon(x: Value) -> float:
+    """The relative spacing of numbers in the precision of `x`."""
+    return float(np.finfo(x.dtype).eps)
+
+
+def to_index(x: Value) -> Value:
+    """A whole number, in the type that indexes tables."""
+    return x.graph.cast(x, "int64") if _traced(x) else np.asarray(x, np.int64)
+
+
+def _to_bits(x: Value) -> Value:
+    """The bits of `x` in single precision, read as an integer: a scaled, rough logarithm."""
+    if _traced(x):
+        return x.graph.apply("to_bits", x)
+    return x.astype(np.float32).view(np.int32).astype(x.dtype)
+
+
+def _from_bits(x: Value) -> Value:
+    """The inverse of `_to_bits`."""
+    if _traced(x):
+        return x.graph.apply("from_bits", x)
+    return x.astype(np.int32).view(np.float32).astype(x.dtype)
+
+
+def inverse_cbrt(x: Value) -> Value:
+    """x ** (-1/3), to 2e-5 in single precision and 1e-9 in double, for 1e-30 < x < 1e30.
+
+    Libraries round cube roots differently, so it is built from operations that every device
+    rounds alike: a guess from the exponent, then the binomial series of (1 - e) ** (-1/3).
+    """
+    y = _from_bits(1419910000.0 - _to_bits(x) * (1 / 3))
+    e = 1 - (x * y) * (y * y)
+    y = y + (y * e) * (1 / 3 + e * (2 / 9 + e * (14 / 81)))
+    if epsilon(x) < 1e-10:
+        y = y + (y * (1 / 3)) * (1 - (x * y) * (y * y))
+    return y
+
+
+def store(memory: Memory, index: Any, value: Value, when: Value) -> None:
+    """`memory[index] = value` where `when` holds. Kernels skip the work where it does not."""
+    if _traced(memory):
+        memory.store(index, value, when)
+    else:
+        memory[index] = where(when, value, memory[index])
+
+
+def reduce_max(table: Memory, slot: int, value: Value) -> None:
+    """Put the largest `value` of all cells in `table[slot]`. NaN counts as infinity."""
+    if _traced(table):
+        table.reduce("maximum", slot, minimum(value, np.inf))
+    else:
+        table[slot] = np.fmin(value, np.inf).max()
+
+
+def reduce_sum(table: Memory, slot: int, value: Value) -> None:
+    """Put the sum of `value` over all cells, in double precision, in `table[slot]`."""
+    if _traced(table):
+        table.reduce("add", slot, value)
+    else:
+        table[slot] = np.sum(value, dtype=np.float64)

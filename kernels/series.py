@@ -1,0 +1,34 @@
+"""Piecewise linear series of time, evaluated on the device."""
+
+from enum import IntEnum
+
+from distfv.kernels.ops import Memory, Value, minimum, where
+
+
+class Knot(IntEnum):
+    """The rows of a table of knots. Each column holds from its time to the next one's."""
+
+    TIME = 0
+    VALUE = 1
+    SLOPE = 2
+    INTEGRAL = 3
+
+
+def find_interval(table: Memory, first: Value, stop: Value, time: Value, depth: int) -> Value:
+    """The last of up to 2**depth columns whose first row is at most `time`, by bisection."""
+    k = first
+    for power in reversed(range(depth)):
+        candidate = minimum(k + 2**power, stop - 1)
+        k = where(table[0, candidate] <= time, candidate, k)
+    return k
+
+
+def value_at(knots: Memory, k: Value, time: Value) -> Value:
+    return knots[Knot.VALUE, k] + knots[Knot.SLOPE, k] * (time - knots[Knot.TIME, k])
+
+
+def integral_to(knots: Memory, k: Value, time: Value) -> Value:
+    since = time - knots[Knot.TIME, k]
+    return knots[Knot.INTEGRAL, k] + since * (
+        knots[Knot.VALUE, k] + (0.5 * since) * knots[Knot.SLOPE, k]
+    )
