@@ -5,6 +5,8 @@ class DistfvError(Exception):
     """A failure whose message names its cause."""
 
     status = 1
+    #: Whether every rank is raising it. If not, the others must be ended by force.
+    is_shared = False
 
 
 class InputError(DistfvError):

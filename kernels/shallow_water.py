@@ -41,8 +41,8 @@ FILM = 1e-6
 DRY = 2 * FILM
 #: Slower water is at rest too: the far tail of a wave would decay into slow, subnormal numbers.
 CREEP = 1e-18
-#: The limiter's steepness where water is deeper than the steps of its bed.
-STEEPNESS = 1.5
+#: The limiter's steepness in water deeper than the steps of its bed. At 4, lakes are unstable.
+STEEPNESS = 3.0
 
 
 class Kind(IntEnum):
@@ -84,14 +84,16 @@ class Slopes:
     depth: Value
     level: Value
     velocity: Sequence[Value]
+    #: The depth over which the velocity's slope stretches the water.
+    moving_depth: Value
 
 
 @dataclass(frozen=True)
 class Flux:
     """What crosses a cell's upper face along one axis.
 
-    The normal momentum flux includes the bed's push, so it differs for the cells `below` and
-    `above`. Each leaves out that cell's own hydrostatic pressure, so both vanish in still water.
+    The flux of normal momentum includes the bed's push, so it differs for the cells `below` and
+    `above`. Each leaves out the pressure that its cell would feel at rest, so both vanish there.
     """
 
     mass: Value
@@ -115,17 +117,19 @@ def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> 
     if terrain.bed is None:
         steepness = STEEPNESS
         depth = level = generalised_minmod(*dh, steepness)
+        moving = h
     else:
         behind, ahead = differences(terrain.bed, axis)
         behind, ahead = terrain.blank(axis, -1, 0, behind), terrain.blank(axis, 1, 0, ahead)
-        # In water shallower than the bed's steps, any limiter steeper than minmod lets a face's bed
-        # dam the flow. A dry cell is flat for the same reason.
-        deep = h > maximum(abs(behind), abs(ahead))
-        steepness = 0.5 * where(h > DRY, where(deep, 2 * STEEPNESS, 2), 0)
+        # In water shallower than the bed's steps, any limiter steeper than minmod can raise the bed
+        # at a face into a dam.
+        steepness = where(h > maximum(abs(behind), abs(ahead)), STEEPNESS, 2)
         depth = generalised_minmod(*dh, steepness)
         level = generalised_minmod(dh[0] + behind, dh[1] + ahead, steepness)
+        # Fast shallows on either side of a pit do not drain the whole depth of the pit.
+        moving = minimum(h, 2 * minimum(h - dh[0], h + dh[1]))
     du = [generalised_minmod(*beside_walls(u, a == axis), steepness) for a, u in enumerate(velocity)]
-    return Slopes(depth, level, du)
+    return Slopes(depth, level, du, moving)
 
 
 def half_step(
@@ -136,7 +140,7 @@ def half_step(
     for axis, slope in enumerate(along):
         factor = 0.25 * k[axis]
         travel = factor * velocity[axis]
-        h_half = h_half - travel * slope.depth - (factor * h) * slope.velocity[axis]
+        h_half = h_half - travel * slope.depth - (factor * slope.moving_depth) * slope.velocity[axis]
         u_half = [u - travel * du for u, du in zip(u_half, slope.velocity, strict=True)]
         u_half[axis] = u_half[axis] - (factor * g) * slope.level
     return h_half, u_half
@@ -146,9 +150,7 @@ def face_flux(
     h: Value, velocity: Sequence[Value], slope: Slopes, terrain: Terrain, axis: int, g: Value
 ) -> Flux:
     def on_both_sides(x: Value, dx: Value) -> tuple[Value, Value]:
-        return shift(x, axis, 0) + 0.25 * shift(dx, axis, 0), (
-            shift(x, axis, 1) - 0.25 * shift(dx, axis, 1)
-        )
+        return keep(x) + 0.25 * keep(dx), shift(x, axis, 1) - 0.25 * shift(dx, axis, 1)
 
     hl, hr = on_both_sides(h, slope.depth)
     sides = [on_both_sides(u, du) for u, du in zip(velocity, slope.velocity, strict=True)]
@@ -156,8 +158,8 @@ def face_flux(
     if terrain.bed is None:
         a, b = maximum(hl, 0), maximum(hr, 0)
     else:
-        tilt = slope.level - slope.depth
-        rise = differences(terrain.bed, axis)[1] - 0.25 * (keep(tilt) + shift(tilt, axis, 1))
+        tilts = [shift(slope.level, axis, n) - shift(slope.depth, axis, n) for n in (0, 1)]
+        rise = differences(terrain.bed, axis)[1] - 0.25 * total(tilts)
         rise = terrain.blank(axis, 0, 0, terrain.blank(axis, 1, 0, rise))
         # Each side's level above the other's bed, then the depths that stand above both beds.
         over_right, over_left = hl - rise, hr + rise
@@ -172,13 +174,20 @@ def face_flux(
     carried = from_left * ul + from_right * ur
     pressure = (0.5 * g) * ((b - a) * (b + a))
     below, above = carried - wr * pressure, carried - wl * pressure
-    if terrain.bed is not None:  # water that falls over a step
+    pushed_left, pushed_right = a, b
+    if terrain.bed is not None:
+        # Water that falls over a step.
         below = below + (g * hl) * minimum(over_left, 0)
         above = above + (g * hr) * minimum(over_right, 0)
+        # The surface's slope does not push water that a step holds back. If it did, the water
+        # would gain energy without falling: rough lakes would stir, and trapped films would race.
+        pushed_left, pushed_right = minimum(hl, a + a), minimum(hr, b + b)
     if terrain.walled:
         mass = terrain.blank(axis, 0, 0, terrain.blank(axis, 1, 0, mass))
         below = terrain.blank(axis, 1, (a * ul) * (ul + abs(ul) + c), below)
         above = terrain.blank(axis, 0, (b * ur) * (ur - abs(ur) - c), above)
+    below = below + (0.25 * g) * pushed_left * keep(slope.level)
+    above = above - (0.25 * g) * pushed_right * shift(slope.level, axis, 1)
 
     across = [mass * where(mass > 0, left, right) for left, right in sides]
     return Flux(mass, *([*across[:axis], x, *across[axis + 1 :]] for x in (below, above)))
@@ -189,7 +198,6 @@ def new_velocity(
     velocity: Sequence[Value],
     added: Value,
     fluxes: Sequence[Flux],
-    pushes: Sequence[Value],
     k: Sequence[Value],
 ) -> list[Value]:
     """The velocity before friction, from the balance of momentum.
@@ -203,7 +211,7 @@ def new_velocity(
         gain = gain + k[axis] * (shift(flux.mass, axis, -1) - keep(flux.mass))
         for a in range(len(velocity)):
             net = shift(flux.above[a], axis, -1) - keep(flux.below[a])
-            momentum[a] = momentum[a] + k[axis] * (net - pushes[a] if a == axis else net)
+            momentum[a] = momentum[a] + k[axis] * net
     per_depth = 1 / maximum(h + gain, FILM + 0.25 * h)
     return [u + (change - u * gain) * per_depth for u, change in zip(velocity, momentum, strict=True)]
 
@@ -298,8 +306,7 @@ def flood_step(
         u_half = slowed(h_half, u_half, 0.5 * dt)
 
     fluxes = [face_flux(h_half, u_half, along[axis], terrain, axis, g) for axis in axes]
-    pushes = [(0.5 * g) * keep(h_half) * keep(slope.level) for slope in along]
-    u_next = [keep(u) for u in new_velocity(h, velocity, added, fluxes, pushes, k)]
+    u_next = [keep(u) for u in new_velocity(h, velocity, added, fluxes, k)]
     masses = limited_mass_fluxes(h, [flux.mass for flux in fluxes], k)
 
     gain = added if remainder is None else added + remainder[0]

@@ -1,0 +1,1 @@
+"""The models, and the parts of a simulation that they share."""

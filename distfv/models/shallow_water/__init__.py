@@ -1,0 +1,1 @@
+"""Floods and tsunamis: the shallow-water equations over real terrain."""

@@ -1,0 +1,135 @@
+"""Runs an explicit model in batches of steps, with the clock on the device."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distfv.backends.base import Backend, Launch, nothing
+from distfv.kernels.clock import Clock, Limit, advance_clock
+from distfv.kernels.forcing import evaluate_series
+from distfv.models.inputs import Series
+
+#: The most steps that are queued before the host looks at the clock.
+MAX_BATCH = 256
+_BATCH_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class StepLimit:
+    """The longest step that suits one forcing, from each of its times to the next."""
+
+    series: Series
+    steps: NDArray[np.float64]
+    #: The times at which it begins to wet dry ground.
+    onsets: Sequence[float] | NDArray[np.float64] = ()
+
+
+class Stepper:
+    """The clock of a model whose two state buffers take turns: step n reads buffer n % 2.
+
+    Kernels bound with `guard` do nothing once the clock has stopped, so a batch may safely
+    queue more steps than turn out to be needed.
+    """
+
+    def __init__(self, backend: Backend, cells_per_rank: float, courant: float, min_step: float):
+        self._backend, self._courant, self.min_step = backend, courant, min_step
+        self._now = np.zeros(len(Clock))
+        self.clock = backend.array(self._now.copy())
+        self.guard = (self.clock, int(Clock.RUNNING))
+        self.batch = min(max(int(_BATCH_SECONDS * backend.pace / cells_per_rank), 1), MAX_BATCH)
+
+    @property
+    def time(self) -> float:
+        return float(self._now[Clock.TIME])
+
+    @property
+    def steps(self) -> int:
+        return int(self._now[Clock.STEPS])
+
+    @property
+    def step(self) -> float:
+        """The length of the latest step."""
+        return float(self._now[Clock.STEP])
+
+    @property
+    def has_collapsed(self) -> bool:
+        """Whether the state is not finite, or allows only steps too short to go on with."""
+        stalled = not self._now[Clock.RUNNING] and self.time < self._now[Clock.STOP]
+        return bool(stalled or self._now[Clock.RATE] * self.min_step > self._courant)
+
+    def bind_tick(self, limits: Sequence[StepLimit], first_step: float) -> Launch:
+        """The launch that opens each step. Steps lengthen from `first_step` after each onset."""
+        table = _limit_table(limits, first_step)
+        return self._backend.items(
+            advance_clock,
+            1,
+            clock=self.clock,
+            limits=self._backend.array(table),
+            columns=float(table.shape[1]),
+            search_depth=_search_depth(table.shape[1]),
+            courant=self._courant,
+            min_step=self.min_step,
+            first_step=first_step,
+        )
+
+    def read_clock(self) -> None:
+        self._now = self.clock.get()
+
+    def advance(
+        self, stop: float, opening: Sequence[Launch], steps: Sequence[Sequence[Launch]]
+    ) -> None:
+        """Take one batch of steps towards `stop`. Both sequences have an entry for each buffer."""
+        first = self.steps
+        self._now[[Clock.STOP, Clock.FIRST, Clock.RUNNING]] = stop, first, 1
+        self.clock.set(self._now)
+        expected = (stop - self.time) / self.step if self.step else 1
+        opening[first % 2]()
+        for number in range(first, first + max(round(min(expected, self.batch)), 1)):
+            for launch in steps[number % 2]:
+                launch()
+        self.read_clock()
+
+
+class Forcing:
+    """A run's series on the device. Each step finds their `midpoints` and `amounts`."""
+
+    def __init__(self, backend: Backend, stepper: Stepper, series: Sequence[Series]) -> None:
+        self.number = {one: k for k, one in enumerate(series)}
+        self.midpoints = backend.array(np.zeros(len(series)))
+        self.amounts = backend.array(np.zeros(len(series)))
+        self.evaluate: Launch = nothing
+        if series:
+            lengths = [len(one.times) for one in series]
+            self.evaluate = backend.items(
+                evaluate_series,
+                len(series),
+                knots=backend.array(np.hstack([one.knots for one in series])),
+                starts=backend.array(np.cumsum([0, *lengths])),
+                search_depth=_search_depth(max(lengths)),
+                clock=stepper.clock,
+                midpoints=self.midpoints,
+                amounts=self.amounts,
+            )
+
+
+def _search_depth(columns: int) -> int:
+    """The bisections that find a column, rounded up so that few kernels need compiling."""
+    return math.ceil((columns - 1).bit_length() / 8) * 8
+
+
+def _limit_table(limits: Sequence[StepLimit], first_step: float) -> NDArray[np.float64]:
+    times = np.unique(np.concatenate([[0.0], *(limit.series.times for limit in limits)]))
+    longest = np.full(len(times), np.inf)
+    for limit in limits:
+        longest = np.minimum(longest, limit.steps[limit.series.interval(times)])
+    is_onset = np.isin(times, np.concatenate([[0.0], *(limit.onsets for limit in limits)]))
+    # A step may run into a later interval only as far as one that began there.
+    reach = times + np.where(is_onset, np.minimum(longest, first_step), longest)
+    table = np.empty((len(Limit), len(times)))
+    table[Limit.TIME], table[Limit.STEP] = times, longest
+    table[Limit.HORIZON] = np.r_[np.minimum.accumulate(reach[:0:-1])[::-1], np.inf]
+    table[Limit.ONSET] = np.maximum.accumulate(np.where(is_onset, times, 0))
+    return table

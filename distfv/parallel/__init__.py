@@ -1,0 +1,1 @@
+"""Ranks: who owns which cells, and how they exchange and reduce."""

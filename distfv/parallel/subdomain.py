@@ -1,0 +1,82 @@
+"""One rank's part of a grid."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from distfv.backends.layout import Layout
+from distfv.grid import Box, Grid, Index
+from distfv.parallel.world import World
+
+
+@dataclass(frozen=True)
+class Subdomain:
+    """`windows` holds the box of every rank; this rank stores its own and `ghost` layers more."""
+
+    grid: Grid
+    periodic: tuple[bool, ...]
+    world: World
+    windows: Sequence[Box]
+    ghost: int
+
+    @property
+    def box(self) -> Box:
+        return self.windows[self.world.rank]
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.box, self.ghost)
+
+    @cached_property
+    def images(self) -> list[Index]:
+        """The shifts by which periodic copies of the grid come within reach of its ghost cells."""
+        reach = [-(-self.ghost // n) * p for n, p in zip(self.grid.cells, self.periodic, strict=True)]
+        steps = [range(-m * n, m * n + 1, n) for m, n in zip(reach, self.grid.cells, strict=True)]
+        return list(itertools.product(*steps))
+
+    def parts(self) -> Iterator[tuple[Box, Box]]:
+        """Slabs of the grid that this rank stores, each with the place where it stores it."""
+        for image in self.images:
+            for slab in (self.layout.padded & self.grid.box.moved(image)).slabs():
+                yield slab.moved([-d for d in image]), slab
+
+    def collect(
+        self,
+        read: Callable[[Box], NDArray[Any]],
+        dtype: DTypeLike,
+        write: Callable[[Box, NDArray[Any]], None],
+    ) -> None:
+        """Pass a distributed field to `write` on the first rank, one bounded slab at a time."""
+        with self.world.together():
+            slabs = self._slabs(read, dtype)
+            try:
+                for slab, values in slabs:
+                    write(slab, values)
+            finally:
+                for _ in slabs:  # if writing fails, the other ranks must still finish sending
+                    pass
+
+    def _slabs(
+        self, read: Callable[[Box], NDArray[Any]], dtype: DTypeLike
+    ) -> Iterator[tuple[Box, NDArray[Any]]]:
+        world = self.world
+        for slab in self.grid.box.slabs():
+            mine = slab & self.box
+            if not world.is_root:
+                if mine:
+                    world.wait([world.comm.Isend(np.ascontiguousarray(read(mine), dtype), 0)])
+                continue
+            values = np.empty(slab.shape, dtype)
+            for rank, window in enumerate(self.windows):
+                if (part := slab & window) and rank:
+                    received = np.empty(part.shape, dtype)
+                    world.wait([world.comm.Irecv(received, rank)])
+                    values[part.within(slab)] = received
+                elif part:
+                    values[part.within(slab)] = read(part)
+            yield slab, values

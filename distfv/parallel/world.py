@@ -1,0 +1,106 @@
+"""The ranks of a run, their share of the node, and how they agree on errors."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from mpi4py import MPI
+
+from distfv.errors import DistfvError, InputError
+
+T = TypeVar("T")
+
+_LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+class World:
+    """A private copy of a communicator. Every method is collective, except `wait`."""
+
+    def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD) -> None:
+        self.comm = comm.Dup()
+        self.rank, self.size = self.comm.rank, self.comm.size
+        self.is_root = self.rank == 0
+        node = self.comm.Split_type(MPI.COMM_TYPE_SHARED)
+        self.local_rank, self.local_size = node.rank, node.size
+        cores = _cores()
+        sharing = sum(bool(cores & others) for others in node.allgather(cores))
+        node.Free()
+        share = min(len(cores) / sharing, _core_quota() / self.local_size)
+        self.threads = _requested_threads() or max(int(share), 1)
+        self._crowded = share < 1
+
+    def wait(self, requests: Sequence[MPI.Request]) -> None:
+        """Finish some requests. MPI spins while it waits, which starves ranks that share a core."""
+        if self._crowded:
+            while not MPI.Request.Testall(requests):
+                os.sched_yield()
+        else:
+            MPI.Request.Waitall(requests)
+
+    def barrier(self) -> None:
+        self.wait([self.comm.Ibarrier()])
+
+    def everyones(self, value: T) -> list[T]:
+        """Each rank's value, on every rank."""
+        if self.size == 1:
+            return [value]
+        self.barrier()
+        return self.comm.allgather(value)
+
+    def roots(self, value: T) -> T:
+        """The first rank's value, on every rank."""
+        return self.everyones(value if self.is_root else None)[0]  # type: ignore[return-value]
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Raise on every rank what any of them raises in a block that has no collective call."""
+        failure: DistfvError | None = None
+        try:
+            yield
+        except DistfvError as error:
+            failure = error
+        except MemoryError as error:
+            failure = InputError(f"rank {self.rank} ran out of memory: {error}")
+        except OSError as error:
+            failure = InputError(f"{error.filename}: {error.strerror}" if error.filename else error)
+        for failed in self.everyones(failure):
+            if failed:
+                failed.is_shared = True
+                raise failed
+
+
+def check_launcher() -> None:
+    """Refuse to be one of several unconnected copies, which would overwrite each other's work."""
+    size = next((os.environ[name] for name in _LAUNCHER_SIZES if name in os.environ), "1")
+    if MPI.COMM_WORLD.size == 1 and size != "1":
+        raise InputError(
+            f"the launcher started {size} processes, but MPI did not connect them. "
+            f"Use the launcher that belongs to {mpi_library()}"
+        )
+
+
+def mpi_library() -> str:
+    name, version = MPI.get_vendor()
+    return f"{name} {'.'.join(map(str, version))}"
+
+
+def _cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def _core_quota() -> float:
+    """The cores' worth of time that a container allows, which may be fewer than it shows."""
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return int(quota) / int(period)
+    return math.inf
+
+
+def _requested_threads() -> int:
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() else 0

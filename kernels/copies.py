@@ -1,0 +1,29 @@
+"""Copies between the cells of a field and compact buffers."""
+
+from distfv.kernels.clock import Clock
+from distfv.kernels.ops import Memory, Value, to_index
+
+
+def pack(i: Value, field: Memory, cells: Memory, buffer: Memory) -> None:
+    for row in range(len(field)):
+        buffer[i * len(field) + row] = field[row, cells[i]]
+
+
+def unpack(i: Value, field: Memory, cells: Memory, buffer: Memory) -> None:
+    for row in range(len(field)):
+        field[row, cells[i]] = buffer[i * len(field) + row]
+
+
+def copy_cells(i: Value, field: Memory, sources: Memory, targets: Memory) -> None:
+    for row in range(len(field)):
+        field[row, targets[i]] = field[row, sources[i]]
+
+
+def record_gauges(
+    i: Value, state: Memory, cells: Memory, gauges: Value, clock: Memory, record: Memory
+) -> None:
+    """Append a gauge's time and state to the record of the current batch of steps."""
+    column = to_index((clock[Clock.STEPS] - clock[Clock.FIRST]) * gauges) + i
+    record[0, column] = clock[Clock.TIME]
+    for row in range(len(state)):
+        record[row + 1, column] = state[row, cells[i]]

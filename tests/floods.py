@@ -1,0 +1,81 @@
+"""Short ways to set up and run floods in tests."""
+
+from functools import cache
+
+import numpy as np
+from mpi4py import MPI
+
+from distfv.backends import open_backend
+from distfv.grid import SIDES, Grid
+from distfv.models.inputs import Map, Series
+from distfv.models.shallow_water.problem import Boundary, Flood
+from distfv.models.shallow_water.simulation import Simulation, read_start
+from distfv.parallel.world import World
+
+G = 9.81
+MM_PER_HOUR = 1e-3 / 3600
+
+
+@cache
+def alone():
+    return World(MPI.COMM_SELF)
+
+
+@cache
+def device(name="cpu", real="float64", threads=1):
+    return open_backend(name, real, threads=threads)
+
+
+def grid_of(cells, spacing=1.0):
+    return Grid(tuple((0.0, n * spacing) for n in cells), tuple(cells))
+
+
+def as_map(grid, name, value):
+    """A map from a constant, an array of the whole grid, or a function of the coordinates."""
+    if callable(value):
+        return Map(name, lambda box: value(*grid.centres(box)))
+    if np.ndim(value):
+        return Map(name, lambda box: value[box.within(grid.box)])
+    return Map(name, float(value))
+
+
+def series(*rows):
+    return Series(*np.array(rows, float).T)
+
+
+def flood(grid, sides="wall", velocity=(), rain=None, **given):
+    """`sides` is the default side; keywords such as `west` override it. Rain is in mm/h."""
+    boundaries = {}
+    for name in (name for pair in SIDES[: grid.ndim] for name in pair):
+        side = given.pop(name, sides)
+        boundaries[name] = Boundary(side) if isinstance(side, str) else side
+    for name in given.keys() & {"bed", "depth", "level", "manning"}:
+        given[name] = as_map(grid, name, given[name])
+    if rain is not None:
+        rain = (rain if isinstance(rain, Series) else Series.constant(rain)).transformed(MM_PER_HOUR)
+    velocity = [as_map(grid, "velocity", u) for u in velocity]
+    return Flood(grid, velocity=velocity, rain=rain, boundaries=boundaries, **given)
+
+
+def level(value, kind="level"):
+    return Boundary(kind, value if isinstance(value, Series) else Series.constant(value))
+
+
+def simulate(problem, end=0.0, backend="cpu", world=None, threads=1):
+    start = read_start(problem, world or alone())
+    simulation = Simulation(start, device(backend, problem.real, threads))
+    simulation.run(end)
+    return simulation
+
+
+def read(simulation, name):
+    """A whole field of a simulation on one rank."""
+    return simulation.read(name, simulation.flood.grid.box).copy()
+
+
+def discharge(simulation):
+    return read(simulation, "depth") * np.hypot(read(simulation, "u"), read(simulation, "v"))
+
+
+def volume(simulation):
+    return simulation.ledger.balance()[0]
