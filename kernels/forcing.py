@@ -32,5 +32,5 @@ def evaluate_series(
 def spread_inflows(
     i: Value, inflow: Memory, cells: Memory, series: Memory, weights: Memory, amounts: Memory
 ) -> None:
-    """The depth that a cell gets in this step. The tables have a row for each overlapping inflow."""
+    """The depth that a cell gets in this step. Overlapping inflows take a table row each."""
     inflow[cells[i]] = total(weights[k, i] * amounts[series[k, i]] for k in range(len(series)))

@@ -115,7 +115,7 @@ def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> 
 
     dh = beside_walls(h, False)
     if terrain.bed is None:
-        steepness = STEEPNESS
+        steepness: Value = STEEPNESS
         depth = level = generalised_minmod(*dh, steepness)
         moving = h
     else:
@@ -128,7 +128,9 @@ def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> 
         level = generalised_minmod(dh[0] + behind, dh[1] + ahead, steepness)
         # Fast shallows on either side of a pit do not drain the whole depth of the pit.
         moving = minimum(h, 2 * minimum(h - dh[0], h + dh[1]))
-    du = [generalised_minmod(*beside_walls(u, a == axis), steepness) for a, u in enumerate(velocity)]
+    du = [
+        generalised_minmod(*beside_walls(u, a == axis), steepness) for a, u in enumerate(velocity)
+    ]
     return Slopes(depth, level, du, moving)
 
 
@@ -140,7 +142,9 @@ def half_step(
     for axis, slope in enumerate(along):
         factor = 0.25 * k[axis]
         travel = factor * velocity[axis]
-        h_half = h_half - travel * slope.depth - (factor * slope.moving_depth) * slope.velocity[axis]
+        h_half = (
+            h_half - travel * slope.depth - (factor * slope.moving_depth) * slope.velocity[axis]
+        )
         u_half = [u - travel * du for u, du in zip(u_half, slope.velocity, strict=True)]
         u_half[axis] = u_half[axis] - (factor * g) * slope.level
     return h_half, u_half
@@ -213,7 +217,9 @@ def new_velocity(
             net = shift(flux.above[a], axis, -1) - keep(flux.below[a])
             momentum[a] = momentum[a] + k[axis] * net
     per_depth = 1 / maximum(h + gain, FILM + 0.25 * h)
-    return [u + (change - u * gain) * per_depth for u, change in zip(velocity, momentum, strict=True)]
+    return [
+        u + (change - u * gain) * per_depth for u, change in zip(velocity, momentum, strict=True)
+    ]
 
 
 def limited_mass_fluxes(

@@ -52,7 +52,9 @@ def flood(grid, sides="wall", velocity=(), rain=None, **given):
     for name in given.keys() & {"bed", "depth", "level", "manning"}:
         given[name] = as_map(grid, name, given[name])
     if rain is not None:
-        rain = (rain if isinstance(rain, Series) else Series.constant(rain)).transformed(MM_PER_HOUR)
+        rain = (rain if isinstance(rain, Series) else Series.constant(rain)).transformed(
+            MM_PER_HOUR
+        )
     velocity = [as_map(grid, "velocity", u) for u in velocity]
     return Flood(grid, velocity=velocity, rain=rain, boundaries=boundaries, **given)
 

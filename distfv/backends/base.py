@@ -55,7 +55,9 @@ class Array:
         """A field's values in a box, on the host, valid until the next launch."""
         assert self.layout is not None
         span, first = self.layout.span(box), row * self.shape[-1]
-        return self.layout.shaped(self.backend.read(self, first + span.start, first + span.stop), box)
+        return self.layout.shaped(
+            self.backend.read(self, first + span.start, first + span.stop), box
+        )
 
 
 @dataclass(frozen=True)

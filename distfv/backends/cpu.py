@@ -36,7 +36,7 @@ class CpuBackend(Backend):
         command = [*self._compiler, "-fopenmp"]
         text = "#include <omp.h>\nint most(void) { return omp_get_max_threads(); }\n"
         try:
-            ctypes.CDLL(compiler.build("openmp", text, command))
+            ctypes.CDLL(str(compiler.build("openmp", text, command)))
         except (InputError, OSError):
             return False
         self._compiler = command
@@ -63,14 +63,14 @@ class CpuBackend(Backend):
 
     def _stencil_source(self, schedule: Schedule, window: Box) -> tuple[Source, Offset]:
         width, height = _TILE[schedule.kernel.ndim]
-        # Each box computes some rows twice, so boxes are long unless threads would go short of them.
+        # Each box computes some rows twice, so boxes are long unless threads would lack work.
         rows = marching_order(window.extent, 1)[2]
         length = min(max(-(-rows // (4 * self.threads)), 32), 128) if self.threads > 1 else 128
         tile = (width, height, length)
         return cpu.stencil_source(schedule, tile), tile
 
     def _compile(self, source: Source) -> Any:
-        library = ctypes.CDLL(compiler.build(source.name, source.text, self._compiler))
+        library = ctypes.CDLL(str(compiler.build(source.name, source.text, self._compiler)))
         if hasattr(library, "threads"):
             ctypes.c_int.in_dll(library, "threads").value = self.threads
         function = library[f"{source.name}_kernel"]

@@ -20,7 +20,9 @@ def known_answer(a: Value, result: Memory, largest: Memory) -> None:
 def check_device(backend: Backend, real: str) -> None:
     layout = Layout(Box((0, 0), (141, 19)), 2)
     inner = layout.box.within(layout.padded)
-    values = (np.arange(layout.padded.size) * 0.618034 % 1).astype(real).reshape(layout.padded.shape)
+    values = (
+        (np.arange(layout.padded.size) * 0.618034 % 1).astype(real).reshape(layout.padded.shape)
+    )
     expected = np.zeros((1, *values.shape), real)
     known_answer(values, expected, np.zeros(1))
 

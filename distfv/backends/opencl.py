@@ -24,7 +24,9 @@ class OpenclBackend(GpuBackend):
         try:
             import pyopencl
         except ImportError as error:
-            raise InputError("the opencl back end needs PyOpenCL: `pip install pyopencl`") from error
+            raise InputError(
+                "the opencl back end needs PyOpenCL: `pip install pyopencl`"
+            ) from error
         self._cl: Any = pyopencl
         devices = self._devices()
         device = devices[local_rank % len(devices)]
@@ -59,7 +61,9 @@ class OpenclBackend(GpuBackend):
 
     def write(self, array: Array, start: int, values: NDArray[Any]) -> None:
         if values.size:
-            self._cl.enqueue_copy(self._queue, array.data, values, dst_offset=start * values.itemsize)
+            self._cl.enqueue_copy(
+                self._queue, array.data, values, dst_offset=start * values.itemsize
+            )
 
     def mirror(self, array: Array) -> Mirror:
         host, copy, queue = array.get().ravel(), self._cl.enqueue_copy, self._queue
@@ -87,5 +91,8 @@ class OpenclBackend(GpuBackend):
     ) -> Launch:
         kernel, enqueue = self._cl.Kernel(program, name), self._cl.enqueue_nd_range_kernel
         kernel.set_args(*values)
-        # A kernel does not keep its buffers alive, so the launch does.
-        return lambda _=values: enqueue(self._queue, kernel, (groups * threads,), (threads,))
+
+        def launch(_: object = values) -> None:  # a kernel does not keep its buffers alive
+            enqueue(self._queue, kernel, (groups * threads,), (threads,))
+
+        return launch

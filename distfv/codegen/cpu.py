@@ -81,18 +81,20 @@ class _Stencil:
         out, stages = self.out, self.schedule.stages
         out.box("box")
         for k, reduction in enumerate(self.kernel.reductions):
-            start = f"splat({identity(reduction.op)})"
+            neutral = f"splat({identity(reduction.op)})"
             out.line(
                 f"doubles result{k} = {{0}};"
                 if reduction.op == "add"
-                else f"vector result{k} = {start};"
+                else f"vector result{k} = {neutral};"
             )
         start = min(stage.start for stage in stages)
         with out.block(f"for (int row = {start}; row < length; ++row)"):
             for depth in self.rings:
                 for age in range(depth):
                     turn = f"(row{plus(depth - start - age)}) % {depth}"
-                    out.line(f"real (*ring{depth}_age{age})[{self.ring_size}] = ring{depth}[{turn}];")
+                    out.line(
+                        f"real (*ring{depth}_age{age})[{self.ring_size}] = ring{depth}[{turn}];"
+                    )
             for stage in stages:
                 self._stage(stage)
         for k, reduction in enumerate(self.kernel.reductions):

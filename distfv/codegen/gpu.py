@@ -71,7 +71,9 @@ class _Stencil:
             with out.block(f"for (int row = {start}; row < length; ++row)"):
                 self._row()
             for k, reduction in enumerate(self.kernel.reductions):
-                self._fold(reduction.op, f"result{k}", f"partials[{k} * count + GROUP]", self.threads)
+                self._fold(
+                    reduction.op, f"result{k}", f"partials[{k} * count + GROUP]", self.threads
+                )
         if self.kernel.reductions:
             with out.function(f"KERNEL({THREADS})", "fold"):
                 self._fold_partials()
@@ -173,7 +175,9 @@ class _Stencil:
         if read := self.schedule.handed_on(stage, node):
             register = self._register(read[0], self.schedule.age(stage, *read))
             sideways = self._sideways(read[1])
-            return f"{register}_shared[THREAD{plus(self.margin + sideways)}]" if sideways else register
+            return (
+                f"{register}_shared[THREAD{plus(self.margin + sideways)}]" if sideways else register
+            )
         return None
 
     def _shared(self, level: list[Stage]) -> list[tuple[Node, int]]:

@@ -60,7 +60,9 @@ class Schedule:
         self.ghost = self._find_extents()
         for stage in self.stages:
             for value, offset in stage.reads:
-                self.depth[value] = max(self.depth.get(value, 0), self.age(stage, value, offset) + 1)
+                self.depth[value] = max(
+                    self.depth.get(value, 0), self.age(stage, value, offset) + 1
+                )
         for stage in self.stages[:-1]:
             stage.values = [x for x in self.depth if self.owner[x] is stage]
 
@@ -128,7 +130,9 @@ class Schedule:
 
 
 def _reach(stage: Stage, offset: Offset) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    low, high = ([a + d for a, d in zip(end, offset, strict=True)] for end in (stage.low, stage.high))
+    low, high = (
+        [a + d for a, d in zip(end, offset, strict=True)] for end in (stage.low, stage.high)
+    )
     return tuple(low), tuple(high)
 
 

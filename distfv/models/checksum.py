@@ -10,7 +10,9 @@ def checksum(field: Array, subdomain: Subdomain) -> str:
     """The sum of a hash of each cell's number and bits, as 16 hexadecimal digits."""
     total = 0
     for slab in subdomain.box.slabs(1 << 15):
-        mixed = np.ravel_multi_index(slab.ranges()[::-1], subdomain.grid.box.shape).astype(np.uint64)
+        mixed = np.ravel_multi_index(slab.ranges()[::-1], subdomain.grid.box.shape).astype(
+            np.uint64
+        )
         for row in range(field.shape[0]):
             values = field.cells(slab, row) + 0  # which makes -0.0 into 0.0
             mixed += values.view(f"u{values.itemsize}")

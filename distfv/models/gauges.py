@@ -16,12 +16,18 @@ class GaugeRecord:
     """The latest batch of steps at the gauges that this rank owns, whose numbers are `mine`."""
 
     def __init__(
-        self, cells: Sequence[Index], subdomain: Subdomain, stepper: Stepper, buffers: Sequence[Array]
+        self,
+        cells: Sequence[Index],
+        subdomain: Subdomain,
+        stepper: Stepper,
+        buffers: Sequence[Array],
     ) -> None:
         backend, self._rows = buffers[0].backend, buffers[0].shape[0]
         self.mine = [k for k, cell in enumerate(cells) if cell in subdomain.box]
         places = backend.array(np.array([subdomain.layout.index(cells[k]) for k in self.mine]))
-        self._record = backend.array(np.zeros((self._rows + 1, (stepper.batch + 1) * len(self.mine))))
+        self._record = backend.array(
+            np.zeros((self._rows + 1, (stepper.batch + 1) * len(self.mine)))
+        )
         #: For each buffer, the launch that appends its state to the record.
         self.launches: list[Launch] = [
             backend.items(

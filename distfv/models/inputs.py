@@ -42,10 +42,10 @@ class Series:
         return Series(np.zeros(1), np.full(1, value, np.float64))
 
     @staticmethod
-    def between(times: ArrayLike, values: ArrayLike, start: float, end: float) -> "Series":
-        """The part of a record that a run from `start` to `end` needs, with `start` as time 0."""
-        t, v = np.asarray(times, np.float64) - start, np.asarray(values, np.float64)
-        first, last = np.searchsorted(t, 0, "right"), np.searchsorted(t, end - start) + 1
+    def between(times: ArrayLike, values: ArrayLike, end: float) -> "Series":
+        """The part of a record that a run from time 0 to `end` needs."""
+        t, v = np.asarray(times, np.float64), np.asarray(values, np.float64)
+        first, last = np.searchsorted(t, 0, "right"), np.searchsorted(t, end) + 1
         around = slice(max(first - 1, 0), first + 1)
         initial = np.interp(0, t[around], v[around])
         return Series(np.r_[0, t[first:last]], np.r_[initial, v[first:last]])

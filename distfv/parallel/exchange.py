@@ -62,7 +62,9 @@ def bind_exchange(
     if plan.sends.keys() - {me}:
         (sent, outgoing), (filled, incoming) = parcels(plan.sends), parcels(plan.receives)
         start, finish = transport.messages(outgoing, incoming)
-        packing = backend.items(pack, sent.shape[0], field=field, cells=sent, buffer=outgoing.buffer)
+        packing = backend.items(
+            pack, sent.shape[0], field=field, cells=sent, buffer=outgoing.buffer
+        )
         unpacking = backend.items(
             unpack, filled.shape[0], field=field, cells=filled, buffer=incoming.buffer
         )
@@ -70,6 +72,8 @@ def bind_exchange(
     if me in plan.sends:
         sources, targets = backend.array(plan.sends[me]), backend.array(plan.receives[me])
         starting.append(
-            backend.items(copy_cells, sources.shape[0], field=field, sources=sources, targets=targets)
+            backend.items(
+                copy_cells, sources.shape[0], field=field, sources=sources, targets=targets
+            )
         )
     return starting, finishing

@@ -35,7 +35,9 @@ class Subdomain:
     @cached_property
     def images(self) -> list[Index]:
         """The shifts by which periodic copies of the grid come within reach of its ghost cells."""
-        reach = [-(-self.ghost // n) * p for n, p in zip(self.grid.cells, self.periodic, strict=True)]
+        reach = [
+            -(-self.ghost // n) * p for n, p in zip(self.grid.cells, self.periodic, strict=True)
+        ]
         steps = [range(-m * n, m * n + 1, n) for m, n in zip(reach, self.grid.cells, strict=True)]
         return list(itertools.product(*steps))
 

@@ -54,6 +54,17 @@ class World:
         """The first rank's value, on every rank."""
         return self.everyones(value if self.is_root else None)[0]  # type: ignore[return-value]
 
+    def require_memory(self, needed: int, purpose: str) -> None:
+        """Refuse, before allocating, what the ranks of a node cannot hold between them."""
+        mine = (MPI.Get_processor_name(), needed)
+        on_node = sum(amount for node, amount in self.everyones(mine) if node == mine[0])
+        with self.together():
+            if on_node > (memory := _node_memory()):
+                raise InputError(
+                    f"{purpose} needs {on_node / 1e9:,.1f} GB of memory on a node that has "
+                    f"{memory / 1e9:,.1f} GB: use fewer cells or more nodes"
+                )
+
     @contextmanager
     def together(self) -> Iterator[None]:
         """Raise on every rank what any of them raises in a block that has no collective call."""
@@ -99,6 +110,13 @@ def _core_quota() -> float:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         return int(quota) / int(period)
     return math.inf
+
+
+def _node_memory() -> int:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        return min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory
 
 
 def _requested_threads() -> int:

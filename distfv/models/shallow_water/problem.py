@@ -4,8 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from distfv.grid import SIDES, Grid
 from distfv.models.inputs import Map, Series
+
+REALS = {"double": "float64", "single": "float32"}
 
 #: No wave on Earth comes near this speed, in m/s. A step that must resolve it has collapsed.
 _RUNAWAY_SPEED = 1e4
@@ -61,6 +65,11 @@ class Flood:
     def rate_per_speed(self) -> float:
         """The cells that a signal crosses in a second, over all axes, for each m/s of its speed."""
         return sum(1 / dx for dx in self.grid.spacing)
+
+    @property
+    def bytes_per_cell(self) -> int:
+        """At most: two states, three maxima, bed, friction, inflow, remainder, crossings, kind."""
+        return (2 * (1 + self.grid.ndim) + 8) * np.dtype(self.real).itemsize + 1
 
     @property
     def shortest_step(self) -> float:

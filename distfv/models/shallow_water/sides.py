@@ -48,7 +48,9 @@ class Sides:
         for ghosts, cells, outside in self._groups:
             named: dict[str, Any] = {"state": state, "cells": backend.array(cells)}
             if outside is None:
-                launches.append(backend.items(reflect, len(cells[0]), normal=1 + ghosts.axis, **named))
+                launches.append(
+                    backend.items(reflect, len(cells[0]), normal=1 + ghosts.axis, **named)
+                )
                 continue
             named |= {"axis": ghosts.axis, "sign": ghosts.sign, "gravity": self._flood.gravity}
             if level := self.levels.get(ghosts.side):
@@ -58,7 +60,9 @@ class Sides:
                     "incoming": self._flood.boundary(ghosts.side).type == "wave",
                 }
             function = level_side if level else open_side
-            launches.append(backend.items(function, len(cells[0]), outside=backend.array(outside), **named))
+            launches.append(
+                backend.items(function, len(cells[0]), outside=backend.array(outside), **named)
+            )
         return launches
 
     def _extend(self, ghosts: Ghosts) -> None:
@@ -83,7 +87,7 @@ class Sides:
         self._groups.append((ghosts, cells[:, valid], outside[:, valid]))
 
     def _continue_slope(self, ghosts: Ghosts, inner: Cells, outside: NDArray[np.float64]) -> None:
-        """Land goes on at its slope. Under water, the bed slopes only as far as the surface does."""
+        """Land goes on at its slope. Under water, the bed slopes no more than the surface."""
         start, h = self._start, outside[Outside.DEPTH]
         rise, h_inner = outside[Outside.BED] - start.bed[inner], start.state[0, inner]
         submerged = np.where(h_inner > 0, generalised_minmod(rise, rise + (h - h_inner), 2) / 2, 0)

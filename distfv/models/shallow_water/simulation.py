@@ -77,7 +77,9 @@ class Simulation:
             edges = mark_edges(start)
             self._allocate(start)
             forcing = Forcing(backend, stepper, [*sources.series, *sides.levels.values()])
-            self._gauges = GaugeRecord([*start.gauges.values()], self.subdomain, stepper, self.buffers)
+            self._gauges = GaugeRecord(
+                [*start.gauges.values()], self.subdomain, stepper, self.buffers
+            )
             self._gauge_beds = [self._bed_in(cell) for cell in start.gauges.values()]
         self.ledger = Ledger(start, sources, edges, backend, stepper, self.buffers, self._crossed)
         with world.together():
@@ -194,13 +196,17 @@ class Simulation:
         self.buffers = [field(start.state), blank(len(start.state))]
         self._peaks = blank(len(Peak))
         self._bed = None if start.is_flat else field(start.bed)
-        self._manning = field(start.manning) if isinstance(start.manning, np.ndarray) else start.manning
+        self._manning = (
+            field(start.manning) if isinstance(start.manning, np.ndarray) else start.manning
+        )
         self._kind = field(start.kind) if is_open or start.has_nodata else None
         self._crossed = blank(1) if is_open else None
         self._inflow = blank(None) if flood.inflows else None
         self._remainder = blank(1) if is_fed and flood.real == "float32" else None
 
-    def _bind_update(self, state: Array, next_state: Array, forcing: Forcing, holes: bool) -> Launch:
+    def _bind_update(
+        self, state: Array, next_state: Array, forcing: Forcing, holes: bool
+    ) -> Launch:
         return self._stencil(
             flood_step,
             guard=self.stepper.guard,
@@ -240,14 +246,19 @@ class Simulation:
         return self._bed_of(box).item() if box else math.nan
 
     def _diagnose(self) -> str:
-        flood, worst = self.flood, (-math.inf, (0,), [0.0])
+        flood = self.flood
+        worst: tuple[float, Index, list[float]] = (-math.inf, (), [])
         for slab in self.subdomain.box.slabs():
             h, *velocity = (self.state.cells(slab, row) for row in range(self.state.shape[0]))
             with np.errstate(all="ignore"):
                 rate = np.fmin(signal_rate(h, velocity, flood.grid.spacing, flood.gravity), np.inf)
             if rate.max() > worst[0]:
                 k = int(rate.argmax())
-                worst = (float(rate.max()), slab.cell(k), [float(x.flat[k]) for x in (h, *velocity)])
+                worst = (
+                    float(rate.max()),
+                    slab.cell(k),
+                    [float(x.flat[k]) for x in (h, *velocity)],
+                )
         candidates = self.subdomain.world.everyones(worst)
         rate, cell, (depth, *speeds) = min(candidates, key=lambda one: (-one[0], one[1][::-1]))
         where = (

@@ -49,18 +49,22 @@ class Sources:
         cells, overlaps = np.unique(np.concatenate(self._cells), return_counts=True)
         shape = (overlaps.max(initial=1), len(cells))
         series, weights, used = np.zeros(shape, np.int64), np.zeros(shape), np.zeros_like(cells)
-        for inflow, fed, weight in zip(self._flood.inflows, self._cells, self._weights, strict=True):
+        for inflow, fed, weight in zip(
+            self._flood.inflows, self._cells, self._weights, strict=True
+        ):
             columns = np.searchsorted(cells, fed)
             series[used[columns], columns] = forcing.number[inflow.discharge]
             weights[used[columns], columns] = weight
             used[columns] += 1
-        tables = {"cells": cells, "series": series, "weights": weights}
-        return field.backend.items(
+        backend = field.backend
+        return backend.items(
             spread_inflows,
             len(cells),
             inflow=field,
             amounts=forcing.amounts,
-            **{name: field.backend.array(table) for name, table in tables.items()},
+            cells=backend.array(cells),
+            series=backend.array(series),
+            weights=backend.array(weights),
         )
 
     def _fed_cells(self, inflow: Inflow) -> NDArray[np.int64]:

@@ -25,6 +25,7 @@ class Start:
     def __init__(self, flood: Flood, subdomain: Subdomain) -> None:
         self.flood, self.subdomain = flood, subdomain
         layout, world = subdomain.layout, subdomain.world
+        world.require_memory(layout.size * flood.bytes_per_cell, f"a grid of {flood.grid}")
         with world.together():
             self.kind = layout.zeros(np.uint8)
             elevation = self._read_terrain()
@@ -44,7 +45,9 @@ class Start:
             del elevation
             self.manning = self._read_manning()
             self.state = self._read_state()
-            self.gauges = {name: self.locate(f"gauge {name!r}", at) for name, at in flood.gauges.items()}
+            self.gauges = {
+                name: self.locate(f"gauge {name!r}", at) for name, at in flood.gauges.items()
+            }
 
     @property
     def is_flat(self) -> bool:
@@ -62,7 +65,10 @@ class Start:
         if (cell := grid.locate(point)) is None:
             bounds = " by ".join(f"{a:.10g} to {b:.10g}" for a, b in grid.bounds)
             raise InputError(f"{name} at ({place}) is outside the grid, which spans {bounds}")
-        if cell in self.subdomain.box and self.kind[self.subdomain.layout.index(cell)] == Kind.NODATA:
+        if (
+            cell in self.subdomain.box
+            and self.kind[self.subdomain.layout.index(cell)] == Kind.NODATA
+        ):
             raise InputError(f"{name} at ({place}) is in a cell that has no terrain data")
         return cell
 
@@ -150,4 +156,6 @@ class Start:
         if bad.any():
             first = int(bad.argmax())
             cell = self.flood.grid.describe(box.cell(first))
-            raise InputError(f"{source.name} is {values.flat[first]:g} in {cell}, which is {reason}")
+            raise InputError(
+                f"{source.name} is {values.flat[first]:g} in {cell}, which is {reason}"
+            )

@@ -1,0 +1,3 @@
+from distfv.cli.main import main
+
+main()

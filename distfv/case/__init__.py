@@ -1,0 +1,1 @@
+"""Case files: their schema, and the way from one to a model's description."""

@@ -1,0 +1,129 @@
+"""Works out the grid from the keys of a case and its terrain's rasters."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from distfv.case import schema
+from distfv.case.maps import about, layer_raster
+from distfv.errors import InputError
+from distfv.grid import Box, Grid
+
+if TYPE_CHECKING:
+    from distfv.io.rasters import Raster
+
+Bounds = Sequence[tuple[float, float]]
+
+
+def build_grid(case: schema.Case, folder: Path) -> Grid:
+    keys, layers = case.grid, case.terrain.elevation
+    with about("terrain.elevation"):
+        rasters = [layer_raster(layer, folder) for layer in layers if layer.file is not None]
+    if not rasters and not (keys.bounds and (keys.cells or keys.spacing)):
+        raise InputError("grid: needs bounds, and cells or spacing, unless the terrain is a raster")
+    crs = _choose_crs(keys.crs, rasters[0] if rasters else None)
+    bounds = keys.bounds or _extent(rasters[:1], crs)
+    lengths = [high - low for low, high in bounds]
+    if keys.cells:
+        cells = keys.cells
+        if len(cells) != len(bounds):
+            raise InputError(f"grid.cells: needs {len(bounds)} numbers, one for each axis")
+    else:
+        spacing = keys.spacing or _pixel_size(rasters[0], crs)[: len(bounds)]
+        if len(spacing) not in (1, len(bounds)):
+            raise InputError("grid.spacing: needs one number, or one for each axis")
+        spacing = spacing * (len(bounds) // len(spacing))
+        counts = [length / step for length, step in zip(lengths, spacing, strict=True)]
+        if max(counts) >= 2**31 - 64:
+            raise InputError(f"grid.spacing: gives {max(counts):.3g} cells along an axis, too many")
+        if keys.bounds:
+            cells = [max(round(count), 1) for count in counts]
+        else:  # keep the spacing, and trim the raster to whole cells
+            cells = [max(math.floor(count + 1e-6), 1) for count in counts]
+            bounds = [(a, a + n * dx) for (a, _), n, dx in zip(bounds, cells, spacing, strict=True)]
+    grid = Grid(tuple(bounds), tuple(cells), crs)
+    if rasters and keys.bounds and all(x.value is None and x.expr is None for x in layers):
+        _check_cover(grid, rasters)
+    return grid
+
+
+def _extent(rasters: Sequence["Raster"], crs: str | None) -> Bounds:
+    from distfv.io.resample import bounds_in
+
+    west, south, east, north = zip(*(bounds_in(raster, crs) for raster in rasters), strict=True)
+    if not np.isfinite([west, south, east, north]).all():
+        raise InputError(f"grid.crs: {rasters[0].name} lies outside the region of this projection")
+    return [(min(west), max(east)), (min(south), max(north))]
+
+
+def _pixel_size(raster: "Raster", crs: str | None) -> list[float]:
+    """A raster's own spacing; for one that is turned or reprojected, squares of the same area."""
+    from distfv.io.resample import projection
+
+    transform, way = raster.transform, projection(raster.crs, crs)
+    if way is None and transform.b == transform.d == 0:
+        return [abs(transform.a), abs(transform.e)]
+    i, j = (n // 2 for n in raster.box.extent)
+    corners = [transform @ corner for corner in ((i, j), (i + 1, j), (i, j + 1))]
+    origin, *others = np.array([way.transform(*xy) if way else xy for xy in corners])
+    return [float(f"{math.sqrt(abs(np.linalg.det(others - origin))):.3g}")] * 2
+
+
+def _check_cover(grid: Grid, rasters: Sequence["Raster"]) -> None:
+    spans = zip("xy", grid.bounds, grid.spacing, _extent(rasters, grid.crs), strict=False)
+    for axis, (low, high), step, (first, last) in spans:
+        if low + step / 2 < first or high - step / 2 > last:
+            raise InputError(
+                f"grid.bounds: {axis} runs from {low:.10g} to {high:.10g}, "
+                f"but the terrain covers only {first:.10g} to {last:.10g}"
+            )
+
+
+def _choose_crs(given: str | None, raster: "Raster | None") -> str | None:
+    if given and given.lower() == "local":
+        return None
+    if raster and raster.crs is None and _looks_geographic(raster):
+        raise InputError(
+            f"{raster.name} has no CRS and seems to be in degrees. Assign it one (a .prj file will "
+            'do) and give grid.crs; or set grid.crs = "local" if it really is in metres'
+        )
+    if not given and not (raster and raster.crs and not raster.crs.is_engineering):
+        return None
+    import pyproj
+
+    try:
+        crs = pyproj.CRS(given or (raster and raster.crs))
+    except pyproj.exceptions.CRSError as error:
+        raise InputError(f"grid.crs: {error}") from error
+    axis = crs.axis_info[0]
+    if not crs.is_projected or axis.unit_conversion_factor != 1:
+        culprit = "grid.crs" if given or not raster else raster.name
+        raise InputError(
+            f"{culprit} is in {crs.name}, whose unit is the {axis.unit_name}. "
+            f'Give grid.crs, a projection in metres such as "EPSG:{_utm_zone(raster)}"'
+        )
+    return crs.to_wkt()
+
+
+def _utm_zone(raster: "Raster | None") -> int:
+    from distfv.io.resample import bounds_in
+
+    if raster is None or raster.crs is None:
+        return 32632
+    west, south, east, north = bounds_in(raster, "EPSG:4326")
+    return (32601 if south + north >= 0 else 32701) + int(((west + east) / 2 + 180) % 360 // 6)
+
+
+def _looks_geographic(raster: "Raster") -> bool:
+    """Heights in metres over degrees make cliffs of ordinary ground. Flume models have few."""
+    west, south, east, north = raster.bounds
+    if west < -361 or east > 361 or south < -91 or north > 91 or abs(raster.transform.a) > 0.5:
+        return False
+    middle = tuple(n // 2 for n in raster.box.extent)
+    sample = raster.read(Box(middle, tuple(i + 1 for i in middle)).grown(128) & raster.box)
+    rises = abs(np.diff(sample)) * abs(raster.to_metres)
+    pixel = math.sqrt(abs(raster.transform.determinant))
+    return bool((rises > 30 * pixel).sum() > 0.1 * np.isfinite(rises).sum())

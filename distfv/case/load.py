@@ -1,0 +1,73 @@
+"""Reads a case file, applies overrides, and says in a line what is wrong with it."""
+
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from distfv.case import schema
+from distfv.errors import InputError
+
+MAX_BYTES = 16 << 20
+
+_RIVALS = {"grid": schema.Grid.rivals, "initial": schema.Initial.rivals}
+
+
+def load_case(path: Path, overrides: Sequence[str] = ()) -> schema.Case:
+    """Each override is KEY=VALUE, as in time.end=60 or inflow.0.radius=5."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than a case file may be, {MAX_BYTES >> 20} MB")
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it in that encoding") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    for override in overrides:
+        _apply(tables, override)
+    try:
+        return schema.Case.model_validate(tables)
+    except ValidationError as error:
+        problems = [_describe(tables, problem) for problem in error.errors()[:5]]
+        raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error
+
+
+def _apply(tables: dict[str, Any], override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {override}: write KEY=VALUE, as in time.end=60")
+    value: Any = text
+    with suppress(ValueError):  # text needs no quotes
+        value = tomllib.loads(f"value = {text}")["value"]
+    *path, last = key.replace("[", ".").replace("]", "").split(".")
+    place: Any = tables
+    try:
+        for part in path:
+            place = place[int(part)] if isinstance(place, list) else place.setdefault(part, {})
+        if last in (rivals := _RIVALS.get(".".join(path), ())):
+            for rival in rivals:
+                place.pop(rival, None)
+        place[int(last) if isinstance(place, list) else last] = value
+    except (ValueError, IndexError, AttributeError, TypeError):
+        raise InputError(f"--set {override}: the case has no table or entry for that key") from None
+
+
+def _describe(tables: dict[str, Any], problem: Any) -> str:
+    """A problem, under the key as the user wrote it: parts that shorthands added are left out."""
+    key = ""
+    place: Any = tables
+    for part in problem["loc"]:
+        if isinstance(place, dict) and isinstance(part, str):
+            key, place = f"{key}.{part}", place.get(part)
+        elif isinstance(place, list) and isinstance(part, int) and part < len(place):
+            key, place = f"{key}[{part}]", place[part]
+    if problem["type"] == "missing":
+        message = "is missing" if place is None else "has too few entries"
+    elif problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    else:
+        message = f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r:.60}"
+    return f"{key[1:]}: {message}" if key else message

@@ -1,0 +1,45 @@
+"""What commands do first, on all ranks together: open a case, and open a back end."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from distfv.backends import open_backend
+from distfv.backends.base import Backend
+from distfv.errors import InputError
+from distfv.examples import titles, write_example
+from distfv.parallel.world import World
+
+if TYPE_CHECKING:
+    from distfv.case.build import Job
+
+
+@contextmanager
+def open_job(world: World, case: str, overrides: Sequence[str]) -> Iterator["Job"]:
+    """A case file or a built-in example, whose files last as long as the block."""
+    from distfv.case.build import read_job
+
+    with ExitStack() as stack:
+        with world.together():
+            path = Path(case)
+            if not path.is_file():
+                if case not in titles():
+                    raise InputError(
+                        f"{case}: no such case file or built-in example ({', '.join(titles())})"
+                    )
+                path = write_example(case, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            job = read_job(path, overrides)
+        yield job
+
+
+def shared_backend(world: World, name: str, real: str) -> Backend:
+    with world.together():
+        return open_backend(name, real, world.local_rank, world.threads)
+
+
+def describe_ranks(world: World, backend: Backend) -> str:
+    """The ranks and their devices, in a line."""
+    devices = ", ".join(dict.fromkeys(world.everyones(str(backend))))
+    return f"{world.size} rank{'s' * (world.size > 1)} on {devices}"

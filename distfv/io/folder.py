@@ -1,0 +1,60 @@
+"""The folder of a run's results: the names in it, and the claim that one job has on it."""
+
+import errno
+import fcntl
+import json
+import math
+from pathlib import Path
+from typing import IO, Any
+
+from distfv.errors import InputError
+from distfv.io.files import publish, scratch_name, writing
+from distfv.models.shallow_water.simulation import MAXIMA
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.fields, self.maxima = path / "fields.nc", path / "maxima.nc"
+        self.gauges, self.summary = path / "gauges.csv", path / "summary.json"
+        self.flood_picture, self.gauge_picture = path / "flood.png", path / "gauges.png"
+        self._lock: IO[str] | None = None
+
+    def geotiff(self, name: str) -> Path:
+        return self.path / f"{name}.tif"
+
+    @property
+    def results(self) -> list[Path]:
+        """The files here that a run would replace."""
+        named = [self.summary, self.fields, self.maxima, self.gauges]
+        named += [self.geotiff(quantity.name) for quantity in MAXIMA]
+        return [path for path in named if path.exists()]
+
+    def claim(self) -> None:
+        """Create the folder, and keep other jobs out of it for as long as this process lives."""
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = (self.path / ".lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno in (errno.EAGAIN, errno.EACCES):  # other errors mean no locks here
+                raise InputError(f"another job is writing to {self.path}") from None
+
+    def clear(self) -> None:
+        """Delete an earlier run's results and pictures, and nothing else."""
+        if results := self.results:
+            for path in [*results, self.flood_picture, self.gauge_picture]:
+                path.unlink(missing_ok=True)
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        with writing(self.summary):
+            scratch_name(self.summary).write_text(json.dumps(_finite(summary), indent=2) + "\n")
+            publish(self.summary)
+
+
+def _finite(item: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(item, dict):
+        return {key: _finite(value) for key, value in item.items()}
+    return None if isinstance(item, float) and not math.isfinite(item) else item

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+#: Public reference data, which is not part of the project.
+DATA = Path(os.environ.get("DISTFV_DATA", Path(__file__).parents[2] / "shared" / "data"))
+#: A run of the whole suite may skip only tests with this mark.
+OPTIONAL = "reference_data"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", f"{OPTIONAL}: needs the folder named by DISTFV_DATA")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In CI a missing MPI, OpenCL or NVRTC must not look green."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker(OPTIONAL):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[-1]}"
+    return report
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker(OPTIONAL) and not DATA.is_dir():
+        pytest.skip(f"no reference data in {DATA}; set DISTFV_DATA")
+
+
+@pytest.fixture(params=["cpu", "opencl"])
+def backend_name(request):
+    if request.param == "opencl":
+        request.getfixturevalue("opencl")
+    return request.param
+
+
+@pytest.fixture
+def opencl():
+    from distfv.errors import InputError
+    from tests.floods import device
+
+    try:
+        return device("opencl")
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+def command(*words, ranks=1, module=("-m", "distfv")):
+    launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
+    return [*launcher, sys.executable, *module, *map(str, words)]
+
+
+@pytest.fixture
+def distfv(tmp_path):
+    """Runs the command in `tmp_path`, and checks its exit status."""
+
+    def run(*words, status=0, env=None, **how):
+        result = subprocess.run(
+            command(*words, **how),
+            cwd=tmp_path,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        assert status == 1 or "Traceback" not in result.stderr
+        return result
+
+    return run

@@ -1,0 +1,77 @@
+"""Every kernel compiles for an H100 without spilling registers. No GPU is needed."""
+
+import ctypes
+import importlib.util
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from distfv.backends.cpu import CpuBackend
+from distfv.backends.cupy import OPTIONS
+from distfv.backends.gpu import gpu_source
+from distfv.backends.known_answer import check_device
+from distfv.examples.synthetic import obstacle_course, radial_dam_break, wet_storm
+from distfv.models.shallow_water.simulation import Simulation, read_start
+from tests.floods import alone, flood, grid_of
+
+
+@cache
+def nvrtc():
+    package = importlib.util.find_spec("nvidia")
+    folders = package.submodule_search_locations if package else []
+    found = [path for folder in folders for path in Path(folder).glob("*/lib/libnvrtc.so*")]
+    if not found:
+        pytest.skip("needs the nvidia-cuda-nvrtc-cu12 package")
+    for builtins in found[0].parent.glob("libnvrtc-builtins.so*"):
+        ctypes.CDLL(str(builtins))
+    return ctypes.CDLL(str(found[0]))
+
+
+def compile_for_h100(text):
+    """The assembler's report, with the options that CuPy passes."""
+    library, program, size = nvrtc(), ctypes.c_void_p(), ctypes.c_size_t()
+    assert not library.nvrtcCreateProgram(
+        ctypes.byref(program), text.encode(), b"k.cu", 0, None, None
+    )
+    words = [*OPTIONS["cuda"], "-ftz=true", "--std=c++17", "-arch=sm_90", "--ptxas-options=-v"]
+    options = (ctypes.c_char_p * len(words))(*(word.encode() for word in words))
+    status = library.nvrtcCompileProgram(program, len(words), options)
+    library.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    library.nvrtcGetProgramLog(program, log)
+    library.nvrtcDestroyProgram(ctypes.byref(program))
+    assert status == 0, log.value.decode()
+    return log.value.decode()
+
+
+def all_kernels(real):
+    from distfv.cli.bench import copy_field
+    from distfv.kernels.copies import pack, unpack
+
+    backend = CpuBackend()
+    check_device(backend, real)
+    floods = [obstacle_course(real, nodata) for nodata in ("wall", "outflow")]
+    floods += [radial_dam_break(100, real), wet_storm(100, real)]
+    floods.append(
+        flood(grid_of((9,)), "periodic", bed=lambda x: x, manning=0.03, rain=1, real=real)
+    )
+    for one in floods:
+        state = Simulation(read_start(one, alone()), backend).state
+    cells, layout = backend.array(state.layout.indices(state.layout.box)), state.layout
+    for function in (pack, unpack):
+        backend.items(
+            function, 1, field=state, cells=cells, buffer=backend.array(layout.zeros(real))
+        )
+    source = backend.array(layout.zeros(real), layout)
+    backend.stencil(copy_field, [layout.box], real, source=source, target=state)
+    return backend.kernels.values()
+
+
+@pytest.mark.parametrize("real", ["float64", "float32"])
+def test_kernels_compile_for_sm_90_without_spills(real):
+    for kernel in all_kernels(real):
+        log = compile_for_h100(gpu_source(kernel, "cuda").text)
+        spills = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log)
+        assert set(spills) == {"0"}, f"{kernel.name}: {log}"

@@ -1,0 +1,95 @@
+"""Run under mpirun with --with-mpi; scripts/test does so on 2, 3, 4 and 6 ranks."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from distfv.cli.selftest import exchange_is_right
+from distfv.errors import InputError, SimulationError
+from distfv.examples.synthetic import obstacle_course
+from distfv.models.shallow_water.simulation import FIELDS, MAXIMA
+from distfv.parallel.world import World
+from tests.floods import device, flood, grid_of, level, simulate, volume
+
+pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.timeout(120)]
+everyone = cache(World)
+
+
+def assert_same_as_one_rank(problem, end, backend="cpu"):
+    shared, single = simulate(problem, end, backend, everyone()), simulate(problem, end)
+    box = shared.subdomain.box
+    same = [
+        shared.checksum() == single.checksum(),
+        volume(shared) == volume(single),
+        np.array_equal(shared.gauges([end]), single.gauges([end])),
+        *(
+            np.array_equal(shared.read(q.name, box), single.read(q.name, box), equal_nan=True)
+            for q in FIELDS + MAXIMA
+        ),
+    ]
+    assert np.all(everyone().everyones(same)), same
+    return shared
+
+
+@pytest.mark.parametrize(
+    "cells", [(1,), (7,), (2, 2), (1, 9), (13, 4), (40, 31), (5, 6, 7), (3, 2, 20)], ids=str
+)
+def test_halos_hold_the_right_cells(backend_name, cells):
+    for bits in range(2 ** len(cells)):
+        periodic = tuple(bool(bits >> axis & 1) for axis in range(len(cells)))
+        right = exchange_is_right(everyone(), device(backend_name), cells, periodic, 3)
+        assert all(everyone().everyones(right)), periodic
+
+
+@pytest.mark.parametrize(("real", "nodata"), [("float64", "outflow"), ("float32", "wall")])
+def test_every_feature_on_the_seams(backend_name, real, nodata):
+    assert_same_as_one_rank(obstacle_course(real, nodata), 8, backend_name)
+
+
+def test_a_wholly_dry_rank(backend_name):
+    shared = assert_same_as_one_rank(
+        replace(obstacle_course("float64"), rain=None, inflows=[]), 4, backend_name
+    )
+    assert 0 in everyone().everyones(np.nansum(shared.read("max_depth", shared.subdomain.box)))
+
+
+def test_a_rank_without_data():
+    problem = flood(
+        grid_of((60, 20)),
+        bed=lambda x, y: np.where(x < 25, 0.1 * np.sin(x + y), np.nan),
+        nodata="outflow",
+        depth=0.5,
+        rain=30,
+    )
+    assert_same_as_one_rank(problem, 5)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_random_small_grids_and_sides(seed):
+    rng = np.random.default_rng(seed)
+    cells = tuple(rng.integers(1, 4 if seed < 6 else 14, size=1 + bool(seed % 4)).tolist())
+    sides = {}
+    for pair in (("west", "east"), ("south", "north"))[: len(cells)]:
+        kinds = ["wall", "open", level(0.9), level(1.0, "wave")]
+        is_periodic = rng.random() < 0.3
+        sides |= {name: "periodic" if is_periodic else kinds[rng.integers(4)] for name in pair}
+    bed, surface = rng.random((2, *cells[::-1]))
+    problem = flood(grid_of(cells), bed=bed, level=0.5 + surface, manning=0.02, **sides)
+    assert volume(assert_same_as_one_rank(problem, 2)).error < 1e-13
+
+
+def test_bad_input_on_one_rank_raises_on_all():
+    depth = np.ones((20, 30))
+    depth[18, 28] = -1
+    with pytest.raises(InputError, match=r"cell \(28, 18\)"):
+        simulate(flood(grid_of((30, 20)), depth=depth), world=everyone())
+
+
+def test_a_nan_on_the_last_rank_stops_all():
+    simulation = simulate(flood(grid_of((60, 40)), depth=1), 1, world=everyone())
+    if (55, 35) in simulation.subdomain.box:
+        simulation.state.set([np.nan], simulation.state.layout.index((55, 35)))
+    with pytest.raises(SimulationError, match=r"not finite.*cell \(5\d, 3\d\)"):
+        simulation.run(5)
