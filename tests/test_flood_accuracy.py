@@ -9,7 +9,7 @@ import pytest
 from distfv.grid import Grid
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.problem import Inflow
-from tests.floods import MM_PER_HOUR, G, flood, grid_of, level, read, simulate
+from tests.floods import MM_PER_HOUR, G, flood, grid_of, level, read, simulate, volume
 
 
 def swashes(*arguments):
@@ -82,9 +82,8 @@ def test_rain_on_a_plane_gives_the_rising_hydrograph():
     simulation = simulate(problem)
     for time in (60, 150, 300):
         simulation.run(time)
-        exact = np.sqrt(0.1) / 0.03 * (50 * MM_PER_HOUR * time) ** (5 / 3)
-        found = read(simulation, "depth")[-1] * read(simulation, "u")[-1]
-        assert found == pytest.approx(exact, rel=0.01)
+        discharge = np.sqrt(0.1) / 0.03 * (50 * MM_PER_HOUR * time) ** (5 / 3)
+        assert volume(simulation).outflow == pytest.approx(3 / 8 * discharge * time, rel=0.01)
 
 
 def test_smooth_flow_over_a_bed_converges_at_second_order():

@@ -1,10 +1,14 @@
 /* The CUDA and HIP dialect. It needs no header, and assumes no warp width. */
 typedef long long int64;
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#if defined(__HIP__) || defined(__HIPCC_RTC__) /* where a second bound would count wavefronts */
+#define KERNEL(threads, resident) extern "C" __global__ void __launch_bounds__(threads)
+#else
+#define KERNEL(threads, resident) extern "C" __global__ void __launch_bounds__(threads, resident)
+#endif
 #define GLOBAL
 #define SHARED __shared__
 #define RESTRICT __restrict__
-#define INLINE static __device__ __forceinline__
+#define INLINE __device__ __forceinline__
 #define BARRIER __syncthreads()
 #define THREAD ((int)threadIdx.x)
 #define GROUP ((int64)blockIdx.x)

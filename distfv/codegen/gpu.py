@@ -23,11 +23,13 @@ from distfv.codegen.trace import Kernel, Store
 
 #: The size of a group in item kernels, and of the one group that folds a stencil's partial results.
 THREADS = 128
+#: The threads that a multiprocessor should hold at once. More would leave each too few registers.
+_RESIDENT_THREADS = {"float32": 640, "float64": 384}
 
 
 def item_source(kernel: Kernel, dialect: str) -> Source:
     out = Printer(kernel)
-    with out.function(f"KERNEL({THREADS})"):
+    with out.function(f"KERNEL({THREADS}, 1)"):
         out.line(f"const int64 item_ = GROUP * {THREADS} + THREAD;", "if (item_ >= count) return;")
         out.item()
     return out.source(header(f"{dialect}.h"), header("scalar.h"))
@@ -65,7 +67,8 @@ class _Stencil:
 
     def source(self, dialect: str) -> Source:
         out = self.out
-        with out.function(f"KERNEL({self.threads})"):
+        resident = max(_RESIDENT_THREADS[self.kernel.real] // self.threads, 1)
+        with out.function(f"KERNEL({self.threads}, {resident})"):
             self._declare()
             start = min(stage.start for stage in self.schedule.stages)
             with out.block(f"for (int row = {start}; row < length; ++row)"):
@@ -75,7 +78,7 @@ class _Stencil:
                     reduction.op, f"result{k}", f"partials[{k} * count + GROUP]", self.threads
                 )
         if self.kernel.reductions:
-            with out.function(f"KERNEL({THREADS})", "fold"):
+            with out.function(f"KERNEL({THREADS}, 1)", "fold"):
                 self._fold_partials()
         return out.source(header(f"{dialect}.h"), header("scalar.h"))
 
