@@ -16,6 +16,7 @@ films survive at altitude. No depth is clipped and no speed is capped.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
 
 from distfv.kernels.clock import Clock
 from distfv.kernels.friction import manning_factor
@@ -84,8 +85,6 @@ class Slopes:
     depth: Value
     level: Value
     velocity: Sequence[Value]
-    #: The depth over which the velocity's slope stretches the water.
-    moving_depth: Value
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,6 @@ def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> 
     if terrain.bed is None:
         steepness: Value = STEEPNESS
         depth = level = generalised_minmod(*dh, steepness)
-        moving = h
     else:
         behind, ahead = differences(terrain.bed, axis)
         behind, ahead = terrain.blank(axis, -1, 0, behind), terrain.blank(axis, 1, 0, ahead)
@@ -126,12 +124,12 @@ def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> 
         steepness = where(h > maximum(abs(behind), abs(ahead)), STEEPNESS, 2)
         depth = generalised_minmod(*dh, steepness)
         level = generalised_minmod(dh[0] + behind, dh[1] + ahead, steepness)
-        # Fast shallows on either side of a pit do not drain the whole depth of the pit.
-        moving = minimum(h, 2 * minimum(h - dh[0], h + dh[1]))
+        # The velocity of much shallower water, or of dry ground, says nothing about this cell's.
+        steepness = where(h > 3 * minimum(h - dh[0], h + dh[1]), 0, steepness)
     du = [
         generalised_minmod(*beside_walls(u, a == axis), steepness) for a, u in enumerate(velocity)
     ]
-    return Slopes(depth, level, du, moving)
+    return Slopes(depth, level, du)
 
 
 def half_step(
@@ -142,16 +140,20 @@ def half_step(
     for axis, slope in enumerate(along):
         factor = 0.25 * k[axis]
         travel = factor * velocity[axis]
-        h_half = (
-            h_half - travel * slope.depth - (factor * slope.moving_depth) * slope.velocity[axis]
-        )
+        h_half = h_half - travel * slope.depth - (factor * h) * slope.velocity[axis]
         u_half = [u - travel * du for u, du in zip(u_half, slope.velocity, strict=True)]
         u_half[axis] = u_half[axis] - (factor * g) * slope.level
     return h_half, u_half
 
 
 def face_flux(
-    h: Value, velocity: Sequence[Value], slope: Slopes, terrain: Terrain, axis: int, g: Value
+    h: Value,
+    velocity: Sequence[Value],
+    slope: Slopes,
+    terrain: Terrain,
+    axis: int,
+    k: Value,
+    g: Value,
 ) -> Flux:
     def on_both_sides(x: Value, dx: Value) -> tuple[Value, Value]:
         return keep(x) + 0.25 * keep(dx), shift(x, axis, 1) - 0.25 * shift(dx, axis, 1)
@@ -180,12 +182,13 @@ def face_flux(
     below, above = carried - wr * pressure, carried - wl * pressure
     pushed_left, pushed_right = a, b
     if terrain.bed is not None:
-        # Water that falls over a step.
-        below = below + (g * hl) * minimum(over_left, 0)
-        above = above + (g * hr) * minimum(over_right, 0)
         # The surface's slope does not push water that a step holds back. If it did, the water
         # would gain energy without falling: rough lakes would stir, and trapped films would race.
         pushed_left, pushed_right = minimum(hl, a + a), minimum(hr, b + b)
+        # Water falls over a step on one side, and piles up against it for half a step on the other.
+        piled_left, piled_right = (hl - pushed_left) * ul, (hr - pushed_right) * ur
+        below = below + (g * hl) * (minimum(over_left, 0) + (0.5 * k) * piled_left)
+        above = above + (g * hr) * (minimum(over_right, 0) - (0.5 * k) * piled_right)
     if terrain.walled:
         mass = terrain.blank(axis, 0, 0, terrain.blank(axis, 1, 0, mass))
         below = terrain.blank(axis, 1, (a * ul) * (ul + abs(ul) + c), below)
@@ -240,9 +243,18 @@ def limited_mass_fluxes(
     return [(limited(m, axis, -1), limited(m, axis, 0)) for axis, m in enumerate(masses)]
 
 
+def rate_per_speed(spacing: Sequence[Value]) -> Value:
+    """How many cells a wave of 1 m/s crosses in a second, summed over the axes.
+
+    On a rough bed the half step is too crude to let a wave cross more than half a cell along one
+    axis, so the finest axis counts as two. That is the plain sum for square cells.
+    """
+    return 2 / reduce(minimum, spacing)
+
+
 def signal_rate(h: Value, velocity: Sequence[Value], spacing: Sequence[Value], g: Value) -> Value:
     """How many cells the fastest signals cross in a second, summed over the axes."""
-    rate = sqrt(g * h) * total(1 / dx for dx in spacing)
+    rate = sqrt(g * h) * rate_per_speed(spacing)
     for u, dx in zip(velocity, spacing, strict=True):
         rate = rate + abs(u) * (1 / dx)
     return rate
@@ -311,7 +323,7 @@ def flood_step(
     if manning is not None:
         u_half = slowed(h_half, u_half, 0.5 * dt)
 
-    fluxes = [face_flux(h_half, u_half, along[axis], terrain, axis, g) for axis in axes]
+    fluxes = [face_flux(h_half, u_half, along[axis], terrain, axis, k[axis], g) for axis in axes]
     u_next = [keep(u) for u in new_velocity(h, velocity, added, fluxes, k)]
     masses = limited_mass_fluxes(h, [flux.mass for flux in fluxes], k)
 

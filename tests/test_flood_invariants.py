@@ -5,6 +5,7 @@ import pytest
 
 from distfv.errors import SimulationError
 from distfv.examples.synthetic import obstacle_course
+from distfv.grid import Grid
 from distfv.kernels.clock import Clock
 from distfv.kernels.shallow_water import Peak, flood_step
 from distfv.models.inputs import Series
@@ -45,6 +46,18 @@ def test_ripples_on_a_rough_lake_do_not_grow(sides, height):
     side = level(1.3) if sides == "level" else sides
     lake = simulate(flood(grid_of((96, 96)), side, bed=bed, level=1.3 + ripples), 800)
     assert discharge(lake).max() < 1e-8
+
+
+@pytest.mark.parametrize("spacing", [(1.0,), (1.0, 1.0), (1.0, 20.0)], ids=str)
+@pytest.mark.parametrize("shallowest", [0.8, -0.3])
+def test_ripples_in_narrow_basins_do_not_grow(spacing, shallowest):
+    rng, shape = np.random.default_rng(0), (30, 100) if len(spacing) == 2 else (1500,)
+    bed = np.where(rng.random(shape) < 0.2, 1, -rng.uniform(shallowest, 1.25, shape))
+    if len(spacing) == 2:
+        bed[::2] = 1
+    cells = shape[::-1]
+    grid = Grid(tuple((0, n * dx) for n, dx in zip(cells, spacing, strict=True)), cells)
+    assert discharge(simulate(flood(grid, bed=bed, level=rough(shape, 1e-9)), 1500)).max() < 1e-8
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from distfv.grid import SIDES, Grid
+from distfv.kernels.shallow_water import rate_per_speed
 from distfv.models.inputs import Map, Series
 
 REALS = {"double": "float64", "single": "float32"}
@@ -63,8 +64,7 @@ class Flood:
 
     @property
     def rate_per_speed(self) -> float:
-        """The cells that a signal crosses in a second, over all axes, for each m/s of its speed."""
-        return sum(1 / dx for dx in self.grid.spacing)
+        return float(rate_per_speed(self.grid.spacing))
 
     @property
     def bytes_per_cell(self) -> int:
