@@ -24,6 +24,11 @@ class Box:
     lo: Index
     hi: Index
 
+    @staticmethod
+    def of(cell: Index) -> "Box":
+        """The box of one cell."""
+        return Box(cell, tuple(i + 1 for i in cell))
+
     @property
     def extent(self) -> Index:
         return tuple(max(b - a, 0) for a, b in zip(self.lo, self.hi, strict=True))
@@ -135,7 +140,7 @@ class Grid:
 
     def describe(self, cell: Index) -> str:
         """A cell's number and position, for messages."""
-        centre = self.centres(Box(cell, tuple(i + 1 for i in cell)))
+        centre = self.centres(Box.of(cell))
         place = ", ".join(f"{AXES[axis]} = {x.item():.10g}" for axis, x in enumerate(centre))
         return f"cell ({', '.join(map(str, cell))}) at {place}"
 

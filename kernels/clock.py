@@ -52,6 +52,7 @@ def advance_clock(
     running = (stable >= min_step) & (end > time)
 
     clock[Clock.RUNNING] = where(running, 1.0, 0.0)
+    clock[Clock.RATE] = where(running, 0.0, rate)
     clock[Clock.START] = time
     clock[Clock.TIME] = where(running, end, time)
     clock[Clock.STEP] = where(running, end - time, clock[Clock.STEP])

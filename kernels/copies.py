@@ -4,6 +4,10 @@ from distfv.kernels.clock import Clock
 from distfv.kernels.ops import Memory, Value, to_index
 
 
+def copy_field(source: Value, target: Memory) -> None:
+    target[0] = source
+
+
 def pack(i: Value, field: Memory, cells: Memory, buffer: Memory) -> None:
     for row in range(len(field)):
         buffer[i * len(field) + row] = field[row, cells[i]]

@@ -96,16 +96,16 @@ def store(memory: Memory, index: Any, value: Value, when: Value) -> None:
 
 
 def reduce_max(table: Memory, slot: int, value: Value) -> None:
-    """Put the largest `value` of all cells in `table[slot]`. NaN counts as infinity."""
+    """Raise `table[slot]` to the largest `value` of all cells. NaN counts as infinity."""
     if _traced(table):
         table.reduce("maximum", slot, minimum(value, np.inf))
     else:
-        table[slot] = np.fmin(value, np.inf).max()
+        table[slot] = np.fmin(value, np.inf).max(initial=table[slot])
 
 
 def reduce_sum(table: Memory, slot: int, value: Value) -> None:
-    """Put the sum of `value` over all cells, in double precision, in `table[slot]`."""
+    """Add the sum of `value` over all cells, in double precision, to `table[slot]`."""
     if _traced(table):
         table.reduce("add", slot, value)
     else:
-        table[slot] = np.sum(value, dtype=np.float64)
+        table[slot] += np.sum(value, dtype=np.float64)

@@ -57,7 +57,9 @@ def summary(folder):
 
 
 def gauges(folder):
-    return pd.read_csv(folder / "gauges.csv", float_precision="round_trip")
+    return pd.read_csv(
+        folder / "gauges.csv", converters=dict.fromkeys(("depth", "level", "u", "v"), float)
+    )
 
 
 def assert_same_results(found, expected):

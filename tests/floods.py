@@ -7,9 +7,11 @@ from mpi4py import MPI
 
 from distfv.backends import open_backend
 from distfv.grid import SIDES, Grid
+from distfv.models.execution import Execution
 from distfv.models.inputs import Map, Series
-from distfv.models.shallow_water.problem import Boundary, Flood
-from distfv.models.shallow_water.simulation import Simulation, read_start
+from distfv.models.shallow_water.balance import read_start
+from distfv.models.shallow_water.problem import Boundary, Flood, Inflow
+from distfv.models.shallow_water.simulation import Simulation
 from distfv.parallel.world import World
 
 G = 9.81
@@ -19,6 +21,11 @@ MM_PER_HOUR = 1e-3 / 3600
 @cache
 def alone():
     return World(MPI.COMM_SELF)
+
+
+@cache
+def everyone():
+    return World()
 
 
 @cache
@@ -63,9 +70,9 @@ def level(value, kind="level"):
     return Boundary(kind, value if isinstance(value, Series) else Series.constant(value))
 
 
-def simulate(problem, end=0.0, backend="cpu", world=None, threads=1):
-    start = read_start(problem, world or alone())
-    simulation = Simulation(start, device(backend, problem.real, threads))
+def simulate(problem, end=0.0, backend="cpu", world=None, threads=1, duration=None, **execution):
+    start = read_start(problem, world or alone(), duration)
+    simulation = Simulation(start, device(backend, problem.real, threads), Execution(**execution))
     simulation.run(end)
     return simulation
 
@@ -81,3 +88,28 @@ def discharge(simulation):
 
 def volume(simulation):
     return simulation.ledger.balance()[0]
+
+
+def spreading_flood(seed, real="float64"):
+    """Water that races over dry ground from a puddle, an inflow and a side, around a hole."""
+    rng, grid = np.random.default_rng(seed), grid_of((301, 171))
+    (px, py), (hx, hy), spring = rng.random((3, 2)) * grid.cells
+    sides = [
+        {"west": level(series((0, -1), (2, -1), (3, 2)))},
+        {"sides": "periodic", "rain": series((0, 0), (20, 0), (21, 3000))},
+        {"sides": "open", "nodata": "outflow"},
+    ][seed % 3]
+
+    def bed(x, y):
+        is_hole = (np.hypot(x - hx, y - hy) < 45) & (np.hypot(x - spring[0], y - spring[1]) > 3)
+        return np.where(is_hole, np.nan, 0.1 * np.sin(x / 3) * np.cos(y / 4))
+
+    return flood(
+        grid,
+        bed=bed,
+        depth=lambda x, y: 3.0 * (np.hypot(x - px, y - py) < 6),
+        velocity=rng.normal(0, 4, 2),
+        inflows=[Inflow("spring", tuple(spring), 2.0, series((0, 0), (4, 0), (5, 40)))],
+        real=real,
+        **sides,
+    )

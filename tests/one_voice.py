@@ -3,14 +3,10 @@
 import os
 import sys
 
-import pytest
 from mpi4py import MPI
 
-
-@pytest.hookimpl(trylast=True)
-def pytest_configure():
-    if MPI.COMM_WORLD.rank:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+if MPI.COMM_WORLD.rank:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def pytest_runtest_logreport(report):

@@ -10,7 +10,8 @@ from distfv.backends.cpu import CpuBackend
 from distfv.backends.known_answer import check_device
 from distfv.errors import InputError
 from distfv.examples.synthetic import obstacle_course, radial_dam_break
-from distfv.models.shallow_water.simulation import Simulation, read_start
+from distfv.models.shallow_water.balance import read_start
+from distfv.models.shallow_water.simulation import Simulation
 from tests.floods import alone, simulate, volume
 
 
@@ -80,7 +81,7 @@ def test_many_processes_share_a_cold_cache(tmp_path):
     env = {**os.environ, "DISTFV_CACHE": str(tmp_path)}
     processes = [subprocess.Popen([sys.executable, "-c", code], env=env) for _ in range(6)]
     assert [process.wait(120) for process in processes] == [0] * 6
-    assert len(list(tmp_path.glob("*.so"))) == 1
+    assert len(list(tmp_path.glob("known_answer*.so"))) == 1
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
 
 

@@ -8,7 +8,7 @@ from distfv.case.build import read_job
 from distfv.case.formula import evaluate
 from distfv.errors import InputError
 from distfv.grid import Box
-from distfv.models.shallow_water.simulation import read_start
+from distfv.models.shallow_water.balance import read_start
 from tests import files
 from tests.floods import MM_PER_HOUR, alone
 
@@ -119,7 +119,8 @@ def test_layers_lie_later_over_earlier_and_polygons_touch_a_cell_once(job, tmp_p
 
 def test_polygons_in_degrees_are_projected(job, tmp_path):
     files.geojson(tmp_path / "lake.geojson", (9.0, 46, 10, 48))
-    grid = 'grid = { bounds = [[499900, 500100], [5.2e6, 5200100]], cells = [4, 1], crs = "EPSG:32632" }\n'
+    grid = 'grid.bounds = [[499900, 500100], [5.2e6, 5200100]]\ngrid.crs = "EPSG:32632"\n'
+    grid += "grid.cells = [4, 1]\n"
     found = job(f'{grid}terrain.elevation = [0, {{ polygons = "lake.geojson", set = -5 }}]')
     assert bed_of(found).tolist() == [[0, 0, -5, -5]]
 

@@ -14,7 +14,7 @@ from distfv.grid import Box
 from distfv.kernels import ops
 from distfv.kernels.ops import keep, maximum, minimum, shift, sqrt, where
 from distfv.kernels.totals import exact_parts
-from distfv.models.shallow_water.simulation import ghost_width
+from distfv.models.shallow_water.balance import ghost_width
 from tests.floods import device
 
 FIELD, OUTPUT = ArrayType("float64", None, True), ArrayType("float64", 1, True)
@@ -78,7 +78,7 @@ def test_stencil_has_the_bits_of_numpy_on_a_list_of_boxes(backend_name, extent, 
     )
 
     np.testing.assert_array_equal(found, np.where(listed, expected, 0))
-    assert totals.tolist() == [expected[0][listed].max(), (expected[0] > a)[listed].sum()]
+    assert totals.tolist() == [expected[0][listed].max(initial=0), (expected[0] > a)[listed].sum()]
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

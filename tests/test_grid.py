@@ -1,11 +1,14 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from distfv.backends.layout import Layout
+from distfv.backends.stencil import split
 from distfv.grid import Box
 from distfv.models.schedules import Every
-from distfv.parallel.decomposition import decompose
+from distfv.models.tiles import rectangles
+from distfv.parallel.decomposition import Work, decompose
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 boxes = st.lists(st.integers(1, 40), min_size=1, max_size=3).map(
@@ -33,6 +36,28 @@ def test_any_rank_count_covers_any_grid_once(box, ranks):
 def test_ranks_get_equal_shares_of_a_large_grid(ranks):
     sizes = [window.size for window in decompose(Box((0, 0), (4001, 2999)), ranks)]
     assert max(sizes) < 1.02 * min(sizes)
+
+
+@seeded
+@given(st.integers(1, 40), st.integers(0, 99))
+def test_ranks_get_equal_shares_of_uneven_work(ranks, seed):
+    box = Box((0, 0), (6001, 4999))
+    work = Work(box, 0.03 + (np.random.default_rng(seed).random((9, 13)) < 0.2))
+    shares = [work.within(window).sum() for window in decompose(box, ranks, work)]
+    assert sum(shares) == pytest.approx(work.within(box).sum())
+    assert max(shares) < 1.03 * min(shares)
+
+
+@seeded
+@given(boxes, st.floats(0, 1), st.integers(1, 20))
+def test_rectangles_and_their_pieces_cover_a_mask_once(box, share, limit):
+    mask = np.random.default_rng(limit).random(box.shape) < share
+    pieces, _ = split(rectangles(mask), (limit,) * mask.ndim)
+    count = np.zeros(box.shape, int)
+    for lo, hi in pieces.tolist():
+        count[Box(lo, hi).within(box)] += 1
+    np.testing.assert_array_equal(count, mask)
+    assert (np.diff(pieces, axis=1) <= limit).all()
 
 
 @seeded

@@ -13,7 +13,9 @@ from distfv.backends.cupy import OPTIONS
 from distfv.backends.gpu import gpu_source
 from distfv.backends.known_answer import check_device
 from distfv.examples.synthetic import obstacle_course, radial_dam_break, wet_storm
-from distfv.models.shallow_water.simulation import Simulation, read_start
+from distfv.kernels.copies import copy_field, pack, unpack
+from distfv.models.shallow_water.balance import read_start
+from distfv.models.shallow_water.simulation import Simulation
 from tests.floods import alone, flood, grid_of
 
 
@@ -47,9 +49,6 @@ def compile_for_h100(text):
 
 
 def all_kernels(real):
-    from distfv.cli.bench import copy_field
-    from distfv.kernels.copies import pack, unpack
-
     backend = CpuBackend()
     check_device(backend, real)
     floods = [obstacle_course(real, nodata) for nodata in ("wall", "outflow")]

@@ -1,24 +1,24 @@
 """Run under mpirun with --with-mpi; scripts/test does so on 2, 3, 4 and 6 ranks."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 
-from distfv.cli.selftest import exchange_is_right
 from distfv.errors import InputError, SimulationError
-from distfv.examples.synthetic import obstacle_course
-from distfv.models.shallow_water.simulation import FIELDS, MAXIMA
-from distfv.parallel.world import World
-from tests.floods import device, flood, grid_of, level, simulate, volume
+from distfv.examples.synthetic import BENCHMARKS, obstacle_course
+from distfv.models.shallow_water.balance import read_start
+from distfv.models.shallow_water.fields import FIELDS, MAXIMA
+from distfv.parallel.selection import exchange_is_right
+from distfv.parallel.transports import HostTransport
+from tests.floods import device, everyone, flood, grid_of, level, simulate, spreading_flood, volume
 
 pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.timeout(120)]
-everyone = cache(World)
 
 
-def assert_same_as_one_rank(problem, end, backend="cpu"):
-    shared, single = simulate(problem, end, backend, everyone()), simulate(problem, end)
+def assert_same_as_one_rank(problem, end, backend="cpu", **how):
+    shared = simulate(problem, end, backend, everyone(), **how)
+    single = simulate(problem, end, skip_dry=False)
     box = shared.subdomain.box
     same = [
         shared.checksum() == single.checksum(),
@@ -39,7 +39,9 @@ def assert_same_as_one_rank(problem, end, backend="cpu"):
 def test_halos_hold_the_right_cells(backend_name, cells):
     for bits in range(2 ** len(cells)):
         periodic = tuple(bool(bits >> axis & 1) for axis in range(len(cells)))
-        right = exchange_is_right(everyone(), device(backend_name), cells, periodic, 3)
+        right = exchange_is_right(
+            HostTransport(everyone(), device(backend_name)), cells, periodic, 3
+        )
         assert all(everyone().everyones(right)), periodic
 
 
@@ -53,6 +55,21 @@ def test_a_wholly_dry_rank(backend_name):
         replace(obstacle_course("float64"), rain=None, inflows=[]), 4, backend_name
     )
     assert 0 in everyone().everyones(np.nansum(shared.read("max_depth", shared.subdomain.box)))
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_overlap_skipping_and_cuts_by_work_change_no_bit(backend_name, overlap, seed):
+    assert_same_as_one_rank(spreading_flood(seed), 9, backend_name, duration=9, overlap=overlap)
+
+
+def test_cuts_follow_the_water():
+    problem = BENCHMARKS["quadrant"](512**2, "float64")
+    start = read_start(problem, everyone(), 0.01)
+    wet = everyone().everyones(
+        np.count_nonzero(start.subdomain.layout.view(start.state[0], start.subdomain.box))
+    )
+    assert max(wet) < 1.25 * np.mean(wet)
 
 
 def test_a_rank_without_data():

@@ -4,7 +4,8 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.layout import Layout
-from distfv.codegen.graph import Offset, TraceError
-from distfv.codegen.printer import BOX_COLUMNS, Source
+from distfv.backends.stencil import Shape, Stencil, as_boxes
+from distfv.backends.tuning import fastest
+from distfv.codegen.graph import TraceError
+from distfv.codegen.printer import Source
 from distfv.codegen.schedule import Schedule, marching_order
 from distfv.codegen.trace import ArrayType, Kernel, trace
 from distfv.grid import Box
@@ -59,6 +62,15 @@ class Array:
             self.backend.read(self, first + span.start, first + span.stop), box
         )
 
+    def set_cells(self, box: Box, row: int, values: NDArray[Any]) -> None:
+        assert self.layout is not None
+        span, first = self.layout.span(box), row * self.shape[-1]
+        stretch = self.backend.read(self, first + span.start, first + span.stop)
+        present = self.layout.shaped(stretch, box)
+        if not np.array_equal(present, values):  # memory that stays zero is never paged in
+            present[...] = values
+            self.set(stretch, first + span.start)
+
 
 @dataclass(frozen=True)
 class Mirror:
@@ -76,9 +88,20 @@ class Backend(ABC):
     device: str
     #: Cell updates a second, within a factor of ten: it sets how many steps are queued at once.
     pace: float
+    #: The number of boxes that keeps it busy, and the fewest rows that are worth a box.
+    boxes_to_fill: int
+    shortest_box: int
+    #: The side of the tiles in which dry ground is skipped.
+    tile: int
+    #: The size of the grid on which launch shapes are tried, and from which that pays.
+    tuning_cells: int
+    #: What tells this device from the others of its node. CPU ranks have none.
+    identity: str | None = None
 
     def __init__(self) -> None:
         self.compile_seconds = 0.0
+        #: Of the libraries that drive the device.
+        self.versions: dict[str, str] = {}
         self.kernels: dict[str, Kernel] = {}
         self._programs: dict[str, Any] = {}
 
@@ -97,7 +120,9 @@ class Backend(ABC):
         if not count:
             return nothing
         kernel, values = _trace(function, named, guard, 0, "float64")
-        return self._launch(kernel, self._item_source(kernel), values | {"count": count})
+        source = self._item_source(kernel)
+        arguments = [(values | {"count": count})[name] for name in source.parameters]
+        return self._bind(self._program(kernel, source), kernel, None, arguments)
 
     def stencil(
         self,
@@ -106,8 +131,9 @@ class Backend(ABC):
         real: str,
         /,
         guard: Guard | None = None,
+        tune: bool = False,
         **named: Any,
-    ) -> Launch:
+    ) -> Stencil:
         """Bind a stencil, which calls `function(**named)` for each cell of some boxes."""
         (layout,) = {x.layout for x in named.values() if isinstance(x, Array) and x.layout}
         ndim = len(layout.box.lo)
@@ -115,33 +141,80 @@ class Backend(ABC):
         schedule = Schedule(kernel)
         if schedule.ghost > layout.ghost:
             raise TraceError(f"{kernel.name} needs {schedule.ghost} layers of ghost cells")
-        source, (width, height, length) = self._stencil_source(schedule, layout.box)
-        limit = {1: (width,), 2: (width, length), 3: (width, height, length)}[ndim]
-        table = [
-            (layout.index(tile.lo), *marching_order(tile.extent, 1))
-            for box in boxes
-            for tile in box.tiles(limit)
-        ] or [(layout.index(layout.box.lo), 1, 1, -2 * schedule.ghost)]  # reductions still end
-        _, across, march = marching_order(layout.strides[:-1], 0)
-        values |= {
-            "count": len(table),
-            "boxes": self.array(np.array(table, np.int64).reshape(-1, len(BOX_COLUMNS))),
-            "partials": self.array(np.zeros(len(table) * max(len(kernel.reductions), 1))),
-            "across": across,
-            "march": march,
-            "component": layout.size,
-        }
-        return self._launch(kernel, source, values)
+        shapes = self._shapes(schedule)
+        # A sum's rounding depends on the shape, and a small grid would not repay the trials.
+        tune &= all(one.op != "add" for one in kernel.reductions)
+        tune &= layout.box.size >= self.tuning_cells
+        shape = self._tuned(schedule, shapes, layout, values) if tune else shapes[0]
+        # Each box computes some rows twice, so boxes are long unless the device would lack work.
+        nx, ny, rows = marching_order(layout.box.extent, 1)
+        columns = -(-nx // shape.width) * -(-ny // shape.height)
+        length = max(-(-rows * columns // self.boxes_to_fill), self.shortest_box)
+        stencil = self._shaped(
+            schedule, replace(shape, length=min(shape.length, length)), layout, values
+        )
+        stencil.set_boxes(as_boxes(boxes, ndim))
+        return stencil
 
-    def _launch(self, kernel: Kernel, source: Source, values: Mapping[str, Any]) -> Launch:
+    def record(self, launches: Sequence[Launch]) -> Launch:
+        """One launch that replays several, none of which may wait for the device or use MPI."""
+        return lambda: [launch() for launch in launches]
+
+    def annotated(self, name: str, launch: Launch) -> Launch:
+        """A launch that shows under `name` in the device's profiler, if it has one."""
+        return launch
+
+    def _shaped(
+        self, schedule: Schedule, shape: Shape, layout: Layout, values: Mapping[str, Any]
+    ) -> Stencil:
+        kernel, source = schedule.kernel, self._stencil_source(schedule, shape)
+        program = self._program(kernel, source)
+        _, across, march = marching_order(layout.strides[:-1], 0)
+        fixed = {**values, "across": across, "march": march, "component": layout.size}
+
+        def bind(count: int, boxes: Array, partials: Array) -> Launch:
+            given = fixed | {"count": count, "boxes": boxes, "partials": partials}
+            return self._bind(program, kernel, shape, [given[name] for name in source.parameters])
+
+        return Stencil(self, layout, shape, len(kernel.reductions), bind)
+
+    def _tuned(
+        self, schedule: Schedule, shapes: Sequence[Shape], layout: Layout, values: Mapping[str, Any]
+    ) -> Shape:
+        """Trials run on scratch arrays, so that they leave no trace in the real ones."""
+        ndim = schedule.kernel.ndim
+        side = round(self.tuning_cells ** (1 / ndim))
+        sample = Layout(Box((0,) * ndim, (side,) * ndim), layout.ghost)
+
+        @cache
+        def scratch(name: str) -> Any:
+            if not isinstance(x := values[name], Array):
+                return x
+            host = sample.zeros(x.dtype, x.type.rows) if x.layout else np.zeros(x.shape, x.dtype)
+            host[...] = x.dtype.kind == "f"
+            return self.array(host, x.layout and sample)
+
+        def trial(shape: Shape) -> Launch:
+            stencil = self._shaped(
+                schedule, shape, sample, {name: scratch(name) for name in values}
+            )
+            stencil.set_boxes(as_boxes([sample.box], ndim))
+            return lambda: (stencil(), self.synchronize())  # type: ignore[func-returns-value]
+
+        key = (str(self), shapes, self._stencil_source(schedule, shapes[0]).text)
+        start, compiled = time.perf_counter(), self.compile_seconds
+        best = fastest(key, [partial(trial, shape) for shape in shapes])
+        self.compile_seconds = compiled + time.perf_counter() - start
+        return shapes[best]
+
+    def _program(self, kernel: Kernel, source: Source) -> Any:
         if source.text not in self._programs:
             start = time.perf_counter()
             _dump(source, self.name, len(self._programs))
             self._programs[source.text] = self._compile(source)
             self.kernels[source.text] = kernel
             self.compile_seconds += time.perf_counter() - start
-        arguments = [values[name] for name in source.parameters]
-        return self._bind(self._programs[source.text], kernel, arguments)
+        return self._programs[source.text]
 
     @abstractmethod
     def read(self, array: Array, start: int, stop: int) -> NDArray[Any]:
@@ -164,14 +237,19 @@ class Backend(ABC):
     def _item_source(self, kernel: Kernel) -> Source: ...
 
     @abstractmethod
-    def _stencil_source(self, schedule: Schedule, window: Box) -> tuple[Source, Offset]:
-        """A stencil's source, and the largest box that it should be given within `window`."""
+    def _shapes(self, schedule: Schedule) -> list[Shape]:
+        """The launch shapes that are worth trying, the default first."""
+
+    @abstractmethod
+    def _stencil_source(self, schedule: Schedule, shape: Shape) -> Source: ...
 
     @abstractmethod
     def _compile(self, source: Source) -> Any: ...
 
     @abstractmethod
-    def _bind(self, program: Any, kernel: Kernel, arguments: Sequence[Any]) -> Launch:
+    def _bind(
+        self, program: Any, kernel: Kernel, shape: Shape | None, arguments: Sequence[Any]
+    ) -> Launch:
         """`arguments` are arrays, ints and floats; the first is the count of items or boxes."""
 
 

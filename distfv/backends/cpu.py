@@ -9,34 +9,42 @@ from numpy.typing import NDArray
 
 from distfv.backends import compiler
 from distfv.backends.base import Array, Backend, Launch, Mirror
+from distfv.backends.stencil import Shape
 from distfv.codegen import cpu
-from distfv.codegen.graph import Offset
 from distfv.codegen.printer import Source
-from distfv.codegen.schedule import Schedule, marching_order
+from distfv.codegen.schedule import Schedule
 from distfv.codegen.trace import Kernel
 from distfv.errors import InputError
-from distfv.grid import Box
 
 #: The largest box by number of dimensions: wide and high, such that its rings stay in cache.
-_TILE = {1: (4096, 1), 2: (512, 1), 3: (128, 16)}
+_TILE = {1: (4096, 1), 2: (1024, 1), 3: (128, 16)}
+#: Interleaving independent chains of arithmetic hides their latency; GCC does so only on request.
+_SCHEDULING = ("-fno-tree-ter", "-fschedule-insns", "-fsched-pressure")
+_USES_OPENMP = "#include <omp.h>\nint most(void) { return omp_get_max_threads(); }\n"
 
 
 class CpuBackend(Backend):
     name = "cpu"
     pace = 5e7
+    shortest_box = 32
+    tile = 16
+    tuning_cells = 1 << 21
 
     def __init__(self, threads: int = 1) -> None:
         super().__init__()
         self._compiler = compiler.find_compiler()
-        self.threads = threads if threads > 1 and self._enable_openmp() else 1
+        self._try_flags(_SCHEDULING, "#ifdef __clang__\n#error\n#endif\n")
+        has_openmp = threads > 1 and self._try_flags(["-fopenmp"], _USES_OPENMP)
+        self.threads = threads if has_openmp else 1
+        self.boxes_to_fill = 8 * self.threads if has_openmp else 1
         plural = "s" * (self.threads > 1)
         self.device = f"{compiler.cpu_type()['model name']}, {self.threads} thread{plural}"
 
-    def _enable_openmp(self) -> bool:
-        command = [*self._compiler, "-fopenmp"]
-        text = "#include <omp.h>\nint most(void) { return omp_get_max_threads(); }\n"
+    def _try_flags(self, flags: Sequence[str], text: str) -> bool:
+        """Keep some compiler flags if they build a small library that loads."""
+        command = [*self._compiler, *flags]
         try:
-            ctypes.CDLL(str(compiler.build("openmp", text, command)))
+            ctypes.CDLL(str(compiler.build("probe", text, command)))
         except (InputError, OSError):
             return False
         self._compiler = command
@@ -61,13 +69,12 @@ class CpuBackend(Backend):
     def _item_source(self, kernel: Kernel) -> Source:
         return cpu.item_source(kernel)
 
-    def _stencil_source(self, schedule: Schedule, window: Box) -> tuple[Source, Offset]:
+    def _shapes(self, schedule: Schedule) -> list[Shape]:
         width, height = _TILE[schedule.kernel.ndim]
-        # Each box computes some rows twice, so boxes are long unless threads would lack work.
-        rows = marching_order(window.extent, 1)[2]
-        length = min(max(-(-rows // (4 * self.threads)), 32), 128) if self.threads > 1 else 128
-        tile = (width, height, length)
-        return cpu.stencil_source(schedule, tile), tile
+        return [Shape(width // narrower, height, 128) for narrower in (1, 2, 4)]
+
+    def _stencil_source(self, schedule: Schedule, shape: Shape) -> Source:
+        return cpu.stencil_source(schedule, _TILE[schedule.kernel.ndim])
 
     def _compile(self, source: Source) -> Any:
         library = ctypes.CDLL(str(compiler.build(source.name, source.text, self._compiler)))
@@ -77,7 +84,9 @@ class CpuBackend(Backend):
         function.restype = None
         return function
 
-    def _bind(self, program: Any, kernel: Kernel, arguments: Sequence[Any]) -> Launch:
+    def _bind(
+        self, program: Any, kernel: Kernel, shape: Shape | None, arguments: Sequence[Any]
+    ) -> Launch:
         def converted(x: Any) -> Any:
             if isinstance(x, Array):
                 return x.data.ctypes.data_as(ctypes.c_void_p)  # which keeps the memory alive

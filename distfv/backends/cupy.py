@@ -1,5 +1,6 @@
 """The CUDA and HIP back ends, through CuPy."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,8 @@ from distfv.codegen.printer import Source
 from distfv.errors import InputError
 
 #: The generator places every fused multiply-add, so the compiler must add none. CuPy itself asks
-#: NVRTC to flush single-precision subnormals.
-OPTIONS = {
-    "cuda": ("--fmad=false",),
-    "hip": ("-ffp-contract=off", "-fgpu-flush-denormals-to-zero"),
-}
+#: both compilers to flush single-precision subnormals.
+OPTIONS = {"cuda": ("--fmad=false",), "hip": ("-ffp-contract=off",)}
 _INSTALL = {
     "cuda": "`pip install cupy-cuda12x` or `cupy-cuda13x`, to match your driver",
     "hip": "build it for ROCm, as https://docs.cupy.dev/en/stable/install.html describes",
@@ -31,6 +29,15 @@ def platform_with_gpu() -> str | None:
     except (ImportError, RuntimeError):
         return None
     return ("hip" if cupy.cuda.runtime.is_hip else "cuda") if count else None
+
+
+def use_gpu(local_rank: int) -> Any:
+    """Make current the GPU of the rank with this number on its node."""
+    import cupy
+
+    device = cupy.cuda.Device(local_rank % cupy.cuda.runtime.getDeviceCount())
+    device.use()
+    return device
 
 
 class CupyBackend(GpuBackend):
@@ -51,12 +58,42 @@ class CupyBackend(GpuBackend):
                 f"and that CuPy suits them: {_INSTALL[name]}"
             )
         self._cupy, self._cupyx = cupy, cupyx
-        number = local_rank % cupy.cuda.runtime.getDeviceCount()
-        cupy.cuda.Device(number).use()
-        properties = cupy.cuda.runtime.getDeviceProperties(number)
-        self.device, self.units = properties["name"].decode(), properties["multiProcessorCount"]
-        self._stream = cupy.cuda.Stream(non_blocking=True)
-        self._stream.use()
+        self.versions = {"cupy": cupy.__version__, name: str(cupy.cuda.runtime.runtimeGetVersion())}
+        self.visible = cupy.cuda.runtime.getDeviceCount()
+        device = use_gpu(local_rank)
+        properties = cupy.cuda.runtime.getDeviceProperties(device.id)
+        self.device, self.identity = properties["name"].decode(), device.pci_bus_id
+        if uuid := properties.get("uuid"):  # the parts of a divided GPU share its address
+            self.identity = f"{self.identity} {bytes(uuid)[:16].hex()}"
+        self.boxes_to_fill = 16 * properties["multiProcessorCount"]
+        # CuPy queues on the current stream, so back ends in one process must share it. The default
+        # stream cannot be captured.
+        self.stream = cupy.cuda.get_current_stream()
+        if not self.stream.ptr:
+            self.stream = cupy.cuda.Stream(non_blocking=True)
+            self.stream.use()
+
+    def record(self, launches: Sequence[Launch]) -> Launch:
+        """A CUDA graph. CuPy cannot capture one on HIP."""
+        replay = super().record(launches)
+        if self.name == "hip":
+            return replay
+        self.stream.begin_capture()
+        try:
+            replay()
+        finally:
+            graph = self.stream.end_capture()
+        return partial(graph.launch, self.stream)
+
+    def annotated(self, name: str, launch: Launch) -> Launch:
+        nvtx = self._cupy.cuda.nvtx
+
+        def ranged() -> None:
+            nvtx.RangePush(name)
+            launch()
+            nvtx.RangePop()
+
+        return ranged
 
     def read(self, array: Array, start: int, stop: int) -> NDArray[Any]:
         host: NDArray[Any] = array.data[start:stop].get()
@@ -72,7 +109,7 @@ class CupyBackend(GpuBackend):
         return Mirror(host, partial(array.data.get, out=host), partial(array.data.set, host))
 
     def synchronize(self) -> None:
-        self._stream.synchronize()
+        self.stream.synchronize()
 
     def _adopt(self, host: NDArray[Any]) -> Any:
         data = self._cupy.empty(host.shape, host.dtype)
@@ -82,7 +119,13 @@ class CupyBackend(GpuBackend):
 
     def _compile(self, source: Source) -> Any:
         module = self._cupy.RawModule(code=source.text, options=OPTIONS[self.name])
-        module.compile()
+        try:
+            module.compile()
+        except (ImportError, OSError, RuntimeError) as error:
+            raise InputError(
+                f"CuPy cannot compile kernels: {error}. Load the {self.name.upper()} toolkit's "
+                "module, or choose --backend cpu"
+            ) from error
         return module
 
     def _entry(

@@ -1,5 +1,6 @@
 """All that the CuPy and OpenCL back ends share, so that CI on OpenCL tests it for both."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -7,48 +8,56 @@ from typing import Any
 import numpy as np
 
 from distfv.backends.base import Array, Backend, Launch
+from distfv.backends.stencil import Shape
 from distfv.codegen import gpu
-from distfv.codegen.graph import Offset
 from distfv.codegen.printer import Source
-from distfv.codegen.schedule import Schedule, marching_order
+from distfv.codegen.schedule import Schedule
 from distfv.codegen.trace import Kernel
-from distfv.grid import Box
 
-#: The threads in a stencil's group, wide by high, by number of dimensions.
-GROUP = {1: (128, 1), 2: (128, 1), 3: (32, 8)}
+#: The groups of threads, wide by high, to try for a stencil, by number of dimensions.
+_GROUPS = {1: [(128, 1)], 2: [(128, 1), (64, 1), (256, 1)], 3: [(32, 8), (16, 16), (32, 16)]}
 
 
 def gpu_source(kernel: Kernel, dialect: str) -> Source:
+    """A kernel's source for its default launch shape."""
     if kernel.ndim:
-        return gpu.stencil_source(Schedule(kernel), dialect, GROUP[kernel.ndim])
+        return gpu.stencil_source(Schedule(kernel), dialect, _GROUPS[kernel.ndim][0])
     return gpu.item_source(kernel, dialect)
 
 
 class GpuBackend(Backend):
     dialect: str
-    #: The number of multiprocessors, or compute units.
-    units: int
+    shortest_box = 8
+    tile = 32
+    tuning_cells = 1 << 23
+    #: The most threads in a group.
+    largest_group = 1024
 
     def _item_source(self, kernel: Kernel) -> Source:
-        return gpu_source(kernel, self.dialect)
+        return gpu.item_source(kernel, self.dialect)
 
-    def _stencil_source(self, schedule: Schedule, window: Box) -> tuple[Source, Offset]:
-        width, height = gpu.box_limit(schedule, GROUP[schedule.kernel.ndim])
-        nx, ny, rows = marching_order(window.extent, 1)
-        # Each box computes some rows twice, so boxes are long unless the device would not be full.
-        columns = -(-nx // width) * -(-ny // height)
-        length = min(max(rows * columns // (16 * self.units), 8), 64)
-        return gpu_source(schedule.kernel, self.dialect), (width, height, length)
+    def _shapes(self, schedule: Schedule) -> list[Shape]:
+        return [
+            Shape(*gpu.box_limit(schedule, group), length, group)
+            for group in _GROUPS[schedule.kernel.ndim]
+            if math.prod(group) <= self.largest_group
+            for length in (64, 32, 128)
+        ]
 
-    def _bind(self, program: Any, kernel: Kernel, arguments: Sequence[Any]) -> Launch:
+    def _stencil_source(self, schedule: Schedule, shape: Shape) -> Source:
+        return gpu.stencil_source(schedule, self.dialect, shape.group)
+
+    def _bind(
+        self, program: Any, kernel: Kernel, shape: Shape | None, arguments: Sequence[Any]
+    ) -> Launch:
         def converted(x: Any) -> Any:
             if isinstance(x, Array):
                 return x.data
             return np.float64(x) if isinstance(x, float) else np.int64(x)
 
         values, count = tuple(map(converted, arguments)), arguments[0]
-        if kernel.ndim:
-            groups, threads = count, GROUP[kernel.ndim][0] * GROUP[kernel.ndim][1]
+        if shape:
+            groups, threads = count, math.prod(shape.group)
         else:
             groups, threads = -(-count // gpu.THREADS), gpu.THREADS
         main = self._entry(program, f"{kernel.name}_kernel", groups, threads, values)

@@ -58,6 +58,12 @@ class Layout:
         steps = zip(cell, self.padded.lo, self.strides, strict=False)
         return 2 * MARGIN - self.ghost + sum((i - lo) * stride for i, lo, stride in steps)
 
+    def cells(self, places: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+        """The inverse of `index`."""
+        offsets = places - self.index(self.padded.lo)
+        axes = zip(self.padded.lo, self.strides, self.strides[1:], strict=False)
+        return [lo + offsets % outer // stride for lo, stride, outer in axes]
+
     def indices(self, box: Box) -> NDArray[np.int64]:
         """The position of every cell of a box, flat."""
         return np.broadcast_to(self.index(box.ranges()), box.shape).ravel()

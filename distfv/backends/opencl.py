@@ -30,8 +30,11 @@ class OpenclBackend(GpuBackend):
         self._cl: Any = pyopencl
         devices = self._devices()
         device = devices[local_rank % len(devices)]
-        self.device, self.units = device.name.strip(), device.max_compute_units
-        self.pace = 5e9 if device.type & pyopencl.device_type.GPU else 1e7
+        self.device, self.largest_group = device.name.strip(), device.max_work_group_size
+        self.boxes_to_fill, self.pace = 16 * device.max_compute_units, 1e7
+        if device.type & pyopencl.device_type.GPU:
+            self.pace, self.identity = 5e9, f"OpenCL GPU {local_rank % len(devices)}"
+        self.versions = {"pyopencl": pyopencl.VERSION_TEXT, "opencl": device.driver_version}
         self._context = pyopencl.Context([device])
         self._queue = pyopencl.CommandQueue(self._context)
         self._options = []

@@ -22,6 +22,8 @@ class Job:
     """A case, and what has been built from it."""
 
     case: schema.Case
+    #: What the case's paths are relative to.
+    folder: Path
     flood: Flood
     timeline: Timeline
 
@@ -82,8 +84,8 @@ def build_job(case: schema.Case, folder: Path) -> Job:
         min_step=case.time.min_step,
         wet_depth=case.output.wet_depth,
     )
-    for key in ("interval", "gauge_interval"):
+    for key in ("interval", "gauge_interval", "checkpoint_interval"):
         interval = getattr(case.output, key)
         if interval and interval < flood.shortest_step and case.time.end > 1e6 * interval:
             raise InputError(f"output.{key}: {interval:g} s is far shorter than any time step")
-    return Job(case, flood, timeline)
+    return Job(case, folder, flood, timeline)

@@ -123,7 +123,7 @@ def _looks_geographic(raster: "Raster") -> bool:
     if west < -361 or east > 361 or south < -91 or north > 91 or abs(raster.transform.a) > 0.5:
         return False
     middle = tuple(n // 2 for n in raster.box.extent)
-    sample = raster.read(Box(middle, tuple(i + 1 for i in middle)).grown(128) & raster.box)
+    sample = raster.read(Box.of(middle).grown(128) & raster.box)
     rises = abs(np.diff(sample)) * abs(raster.to_metres)
     pixel = math.sqrt(abs(raster.transform.determinant))
     return bool((rises > 30 * pixel).sum() > 0.1 * np.isfinite(rises).sum())

@@ -31,14 +31,21 @@ def about(key: str) -> Iterator[None]:
         raise InputError(f"{key}: {error.filename}: {error.strerror}") from error
 
 
+def raster_address(text: str, folder: Path) -> tuple[Path, str | None]:
+    """The file and the variable that "topo.nc?z" names."""
+    name, mark, variable = text.rpartition("?")
+    return (
+        (folder / name, variable)
+        if mark and not (folder / text).exists()
+        else (folder / text, None)
+    )
+
+
 def layer_raster(layer: Layer, folder: Path) -> "Raster":
     from distfv.io.rasters import open_raster
 
     assert layer.file is not None
-    name, mark, variable = layer.file.rpartition("?")
-    if mark and not (folder / layer.file).exists():
-        return open_raster(folder / name, variable)
-    return open_raster(folder / layer.file)
+    return open_raster(*raster_address(layer.file, folder))
 
 
 def build_map(

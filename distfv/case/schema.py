@@ -284,6 +284,8 @@ class Output(Table):
     """Between frames of `fields.nc` (s). The start and the end are always written."""
     gauge_interval: Positive | None = None
     """Between rows of `gauges.csv` (s). By default a thousandth of the run."""
+    checkpoint_interval: Positive | None = None
+    """Between checkpoints (s), besides the one for every ten minutes of wall time."""
     wet_depth: Positive = 0.01
     """The depth (m) above which a cell counts as wet, for `arrival_time` and the wet share."""
 

@@ -1,9 +1,11 @@
 """The bench command. Set-up, compilation and warm-up are left out; the slowest rank counts."""
 
 import json
+import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,106 @@ import numpy as np
 from distfv.backends.base import Backend
 from distfv.backends.layout import Layout
 from distfv.cli.opening import describe_ranks, shared_backend
+from distfv.cli.summary import machinery
 from distfv.errors import InputError
-from distfv.examples.synthetic import radial_dam_break, wet_storm
+from distfv.examples.synthetic import BENCHMARKS
 from distfv.grid import Box
-from distfv.kernels.ops import Memory, Value
-from distfv.models.shallow_water.problem import REALS, Flood
-from distfv.models.shallow_water.simulation import Simulation, read_start
+from distfv.kernels.copies import copy_field
+from distfv.models.execution import Execution
+from distfv.models.shallow_water.balance import read_start
+from distfv.models.shallow_water.problem import REALS
+from distfv.models.shallow_water.simulation import Simulation
 from distfv.parallel.world import World
 
-_STEPS = 100
+NAMES = (*BENCHMARKS, "copy")
+
+_REPEATS = 3
+_STEPS = 32
+
+
+@dataclass(frozen=True)
+class Bench:
+    world: World
+    backend: Backend
+    cells: int
+    execution: Execution
+
+    def measure(self, name: str, precision: str) -> dict[str, Any]:
+        real = REALS[precision]
+        found = self._copy(real) if name == "copy" else self._flood(name, real)
+        return {"name": name, "precision": precision, **found}
+
+    def _timed(self, work: Callable[..., object], *arguments: Any) -> float:
+        self.backend.synchronize()
+        self.world.barrier()
+        start = time.perf_counter()
+        work(*arguments)
+        self.backend.synchronize()
+        return max(self.world.everyones(time.perf_counter() - start))
+
+    def _flood(self, name: str, real: str) -> dict[str, Any]:
+        """The median of some equal spans of a flood, then one more with each phase timed."""
+        flood = BENCHMARKS[name](self.cells, real)
+        start = read_start(flood, self.world, 0.0 if self.execution.skip_dry else None)
+        simulation = Simulation(start, self.backend, self.execution)
+        stepper, cells = simulation.stepper, flood.grid.box.size
+        simulation.advance(1e6)
+        span = _STEPS * stepper.step
+        simulation.run(span / 4)
+        spans = []
+        for _ in range(_REPEATS):
+            first = stepper.steps
+            seconds = self._timed(simulation.run, simulation.time + span)
+            spans.append(
+                (cells * (stepper.steps - first) / seconds / 1e6, stepper.steps - first, seconds)
+            )
+        rate, steps, seconds = statistics.median_low(spans)
+
+        first, simulation.replay.seconds = stepper.steps, defaultdict(float)
+        self._timed(simulation.run, simulation.time + span / 2)
+        everyones = self.world.everyones(simulation.replay.seconds)
+        phases = {
+            phase: np.array([one[phase] for one in everyones]) / (stepper.steps - first)
+            for phase in dict.fromkeys(phase for one in everyones for phase in list(one))
+        }
+        return {
+            "cells": cells,
+            "cells_computed": sum(self.world.everyones(simulation.coverage.cells)),
+            "steps": steps,
+            "seconds": seconds,
+            "rate": rate,
+            "rate_range": [min(spans)[0], max(spans)[0]],
+            "phase_seconds": {
+                phase: {"least": x.min(), "mean": x.mean(), "most": x.max()}
+                for phase, x in phases.items()
+            },
+            "checksum": simulation.checksum(),
+            **machinery(simulation),
+        }
+
+    def _copy(self, real: str) -> dict[str, Any]:
+        """A field copied by a generated kernel, with eight times the cells to miss the cache."""
+        world, backend = self.world, self.backend
+        layout = Layout(Box((0, 0), (4096, max(8 * self.cells // world.size // 4096, 1))), 0)
+        world.require_memory(2 * layout.size * np.dtype(real).itemsize, "this benchmark")
+        with world.together():
+            host = layout.zeros(real)
+            host[...] = 1
+            source, target = (
+                backend.array(host, layout),
+                backend.array(layout.zeros(real, 1), layout),
+            )
+            launch = backend.stencil(copy_field, [layout.box], real, source=source, target=target)
+        seconds = min(self._timed(backend.record([launch] * 10)) for _ in range(_REPEATS)) / 10
+        rate = layout.box.size * world.size / seconds
+        return {
+            "cells": layout.box.size * world.size,
+            "seconds": seconds,
+            "rate": rate / 1e6,
+            "bandwidth": 2 * np.dtype(real).itemsize * rate / 1e9,
+            "ranks": world.size,
+            "backend": backend.name,
+        }
 
 
 def run_benchmarks(
@@ -28,96 +121,28 @@ def run_benchmarks(
     cells: int | None,
     backend_name: str,
     precision: str | None,
+    execution: Execution,
     as_json: bool,
 ) -> None:
     with world.together():
-        if name and name not in _BENCHMARKS:
-            raise InputError(
-                f"there is no benchmark {name!r}: choose from {', '.join(_BENCHMARKS)}"
-            )
+        if name and name not in NAMES:
+            raise InputError(f"there is no benchmark {name!r}: choose from {', '.join(NAMES)}")
         if precision and precision not in REALS:
             raise InputError(f"--precision is one of {', '.join(REALS)}, not {precision!r}")
     backend = shared_backend(world, backend_name, REALS[precision or "double"])
     ranks = describe_ranks(world, backend)
+    cells = cells or world.roots(4096**2 * world.size if backend.pace > 1e9 else 1024**2)
+    bench, reports = Bench(world, backend, cells, execution), []
     if not as_json:
         print(ranks)
-    cells = cells or (4096**2 * world.size if backend.pace > 1e9 else 1024**2)
-    reports = []
-    for one in [name] if name else _BENCHMARKS:
+    for one in [name] if name else NAMES:
         for word in [precision] if precision else ["double"] if name else REALS:
-            report = {"name": one, "precision": word, "ranks": world.size, "backend": backend.name}
-            report |= {
-                "device": backend.device,
-                **_BENCHMARKS[one](world, backend, cells, REALS[word]),
-            }
-            reports.append(report)
+            reports.append(report := bench.measure(one, word))
+            bandwidth = f", {report['bandwidth']:.1f} GB/s" if "bandwidth" in report else ""
             if not as_json:
-                bandwidth = f", {report['bandwidth']:.1f} GB/s" if "bandwidth" in report else ""
                 print(
                     f"{one:15}{word:8}{report['cells']:>13,} cells "
                     f"{report['rate']:>10,.1f} M updates/s{bandwidth}"
                 )
     if as_json:
         print(json.dumps(reports[0] if name else reports))
-
-
-def _timed(world: World, backend: Backend, work: Callable[[], object]) -> float:
-    backend.synchronize()
-    world.barrier()
-    start = time.perf_counter()
-    work()
-    backend.synchronize()
-    return max(world.everyones(time.perf_counter() - start))
-
-
-def _flood(
-    make: Callable[[int, str], Flood], world: World, backend: Backend, cells: int, real: str
-) -> dict[str, Any]:
-    flood = make(cells, real)
-    simulation = Simulation(read_start(flood, world), backend)
-    simulation.advance(1e6)
-    step = simulation.stepper.step
-    simulation.run(4 * step)
-    warm_steps, warm_time = simulation.stepper.steps, simulation.time
-    seconds = _timed(world, backend, lambda: simulation.run(warm_time + _STEPS * step))
-    steps = simulation.stepper.steps - warm_steps
-    return {
-        "cells": flood.grid.box.size,
-        "steps": steps,
-        "seconds": seconds,
-        "rate": flood.grid.box.size * steps / seconds / 1e6,
-        "seconds_per_simulated_second": seconds / (simulation.time - warm_time),
-        "checksum": simulation.checksum(),
-    }
-
-
-def copy_field(source: Value, target: Memory) -> None:
-    target[0] = source
-
-
-def _copy(world: World, backend: Backend, cells: int, real: str) -> dict[str, Any]:
-    """A field copied by a generated kernel, eight times the cells so as to be out of cache."""
-    layout = Layout(Box((0,), (max(8 * cells // world.size, 1),)), 0)
-    with world.together():
-        host = layout.zeros(real)
-        host[...] = 1
-        source, target = backend.array(host, layout), backend.array(layout.zeros(real, 1), layout)
-        launch = backend.stencil(copy_field, [layout.box], real, source=source, target=target)
-        launch()
-    seconds = (
-        min(_timed(world, backend, lambda: [launch() for _ in range(10)]) for _ in range(3)) / 10
-    )
-    rate = layout.box.size * world.size / seconds
-    return {
-        "cells": layout.box.size * world.size,
-        "seconds": seconds,
-        "rate": rate / 1e6,
-        "bandwidth": 2 * np.dtype(real).itemsize * rate / 1e9,
-    }
-
-
-_BENCHMARKS: dict[str, Callable[[World, Backend, int, str], dict[str, Any]]] = {
-    "shallow-water": partial(_flood, radial_dam_break),
-    "flood": partial(_flood, wet_storm),
-    "copy": _copy,
-}

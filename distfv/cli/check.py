@@ -8,7 +8,8 @@ from distfv.case.build import Job
 from distfv.cli.opening import open_job
 from distfv.kernels.shallow_water import signal_rate
 from distfv.models.schedules import Every
-from distfv.models.shallow_water.simulation import FIELDS, read_start
+from distfv.models.shallow_water.balance import read_start
+from distfv.models.shallow_water.fields import FIELDS
 from distfv.models.shallow_water.sources import Sources
 from distfv.models.shallow_water.start import Start
 from distfv.parallel.world import World
@@ -16,7 +17,7 @@ from distfv.parallel.world import World
 
 def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
     with open_job(world, case, overrides) as job:
-        start = read_start(job.flood, world)
+        start = read_start(job.flood, world, job.case.time.end)
     for label, text in [*_grid(job, start), *_water(job, start), *_output(job, start)]:
         print(f"{label:10}{text}")
     print(f"{case} is ready to run")

@@ -1,11 +1,15 @@
 """The command line. Each command imports what it needs, so that ranks start quickly."""
 
+import re
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from distfv import __version__
+from distfv.errors import InputError
+from distfv.models.execution import Execution
 from distfv.parallel.world import World, check_launcher
 
 app = typer.Typer(
@@ -22,6 +26,23 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in time.end=60."),
 ]
 BackendName = Annotated[str, typer.Option("--backend", help="auto, cpu, cuda, hip or opencl.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+
+_BENCHMARKS = "shallow-water, terrain, quadrant, tenth, flood"
+
+
+def _switch(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Execution, which never changes results")
+
+
+TransportName = Annotated[str, _switch("auto, host, gpu-mpi or nccl.")]
+Overlap = Annotated[
+    bool | None, _switch("Compute while halos travel. Default: on GPUs and between nodes.")
+]
+SkipDry = Annotated[bool, _switch("Skip tiles that water has not reached.")]
+Tune = Annotated[bool, _switch("Try launch shapes on large grids, and remember the best.")]
+Graphs = Annotated[bool, _switch("Replay steps as a CUDA graph on one GPU.")]
+Nvtx = Annotated[bool, _switch("Mark each phase for the GPU's profiler.")]
 
 
 def _world() -> World:
@@ -53,15 +74,32 @@ def run(
     ] = None,
     overrides: Overrides = None,
     backend: BackendName = "auto",
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace earlier results.")
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the folder's checkpoint, if it has one.")
     ] = False,
+    overwrite: Overwrite = False,
+    max_wall: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="SECONDS", help="Stop at a checkpoint within this time."),
+    ] = None,
+    transport: TransportName = "auto",
+    overlap: Overlap = None,
+    skip_dry: SkipDry = True,
+    tune: Tune = True,
+    graphs: Graphs = True,
+    nvtx: Nvtx = False,
 ) -> None:
     """Run a case."""
     from distfv.cli.run import Request, run_case
 
+    if resume and overwrite:
+        raise typer.BadParameter("give only one of --resume and --overwrite")
     folder = output or Path(f"{Path(case).stem}-results")
-    run_case(_world(), Request(case, folder, overrides or [], backend, overwrite))
+    execution = Execution(transport, overlap, skip_dry, tune, graphs, nvtx)
+    request = Request(
+        case, folder, overrides or [], backend, execution, resume, overwrite, max_wall
+    )
+    raise typer.Exit(run_case(_world(), request))
 
 
 @app.command()
@@ -111,7 +149,7 @@ def selftest(backend: BackendName = "auto") -> None:
 @app.command()
 def bench(
     name: Annotated[
-        str | None, typer.Argument(help="shallow-water, flood or copy. Default: all.")
+        str | None, typer.Argument(help=f"{_BENCHMARKS} or copy. Default: all.")
     ] = None,
     cells: Annotated[
         int | None, typer.Option(min=1, help="The number of cells, over all ranks.")
@@ -119,8 +157,58 @@ def bench(
     backend: BackendName = "auto",
     precision: Annotated[str | None, typer.Option(help="double or single.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    transport: TransportName = "auto",
+    overlap: Overlap = None,
+    skip_dry: SkipDry = True,
+    tune: Tune = True,
+    graphs: Graphs = True,
+    nvtx: Nvtx = False,
 ) -> None:
     """Measure throughput."""
     from distfv.cli.bench import run_benchmarks
 
-    run_benchmarks(_world(), name, cells, backend, precision, as_json)
+    execution = Execution(transport, overlap, skip_dry, tune, graphs, nvtx)
+    run_benchmarks(_world(), name, cells, backend, precision, execution, as_json)
+
+
+class Mode(StrEnum):
+    WEAK = "weak"
+    STRONG = "strong"
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def scaling(
+    context: typer.Context,
+    mode: Annotated[Mode, typer.Argument(help="Whether the grid grows with the ranks.")],
+    name: Annotated[str, typer.Option("--name", help=f"{_BENCHMARKS}.")] = "shallow-water",
+    ranks: Annotated[str, typer.Option(help="The rank counts, as in 1,2,4,8.")] = "1,2",
+    cells: Annotated[
+        int, typer.Option(min=1, help="Cells for each rank (weak) or for all (strong).")
+    ] = 1024**2,
+    output: Annotated[Path, typer.Option("-o", "--output")] = Path("scaling-results"),
+    launcher: Annotated[str | None, typer.Option(help="Default: mpirun, or srun in jobs.")] = None,
+    sbatch: Annotated[
+        str | None, typer.Option(metavar="OPTIONS", help="Submit Slurm jobs with these options.")
+    ] = None,
+    overwrite: Overwrite = False,
+    report: Annotated[
+        bool, typer.Option("--report", help="Only report on finished points.")
+    ] = False,
+) -> None:
+    """Run a weak or strong scaling study. Other options go to the bench command."""
+    from distfv.cli.scaling import Study, run_study
+    from distfv.io.scaling_report import write_report
+
+    if not re.fullmatch(r" *[1-9]\d*( *, *[1-9]\d*)* *", ranks):
+        raise typer.BadParameter("--ranks takes counts with commas between them, as in 1,2,4")
+    world = _world()
+    with world.together():
+        if world.size > 1:
+            raise InputError("scaling starts ranks itself: run it without mpirun or srun")
+        if report:
+            print(write_report(output, mode))
+        else:
+            counts = sorted({*map(int, ranks.split(","))})
+            run_study(
+                Study(mode, name, counts, cells, output, context.args), launcher, sbatch, overwrite
+            )

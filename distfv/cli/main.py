@@ -2,39 +2,32 @@
 
 import io
 import os
+import re
 import sys
-import time
 import traceback
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
+from distfv.cli.stopping import catch_signals
 from distfv.errors import DistfvError, InputError
 
-#: When the program began, as near as Python can tell.
-STARTED = time.perf_counter()
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+#: A launcher's own variable comes before Slurm's, which is stale under mpirun.
+_LOCAL_RANKS = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PMI_LOCAL_RANK", "SLURM_LOCALID")
 
 
 def main() -> NoReturn:
     # Ranks and kernels use the cores; BLAS threads in each rank would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        import mpi4py
-
-        mpi4py.rc.thread_level = "funneled"
-        from mpi4py import MPI
-    except (ImportError, RuntimeError):
-        print(
-            "error: found no MPI library. Load an MPI module, or `pip install mpich`",
-            file=sys.stderr,
-        )
-        sys.exit(InputError.status)
-
-    comm = MPI.COMM_WORLD
+    comm = _start_mpi(" ".join(sys.argv[1:]))
     try:
         with ExitStack() as quiet:
             if comm.rank:
-                quiet.enter_context(redirect_stdout(io.StringIO()))
-                quiet.enter_context(redirect_stderr(io.StringIO()))
+                nowhere = quiet.enter_context(open(os.devnull, "w"))  # noqa: PTH123
+                quiet.enter_context(redirect_stdout(nowhere))
+                quiet.enter_context(redirect_stderr(nowhere))
             elif isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(line_buffering=True, errors="replace")
             from distfv.cli.commands import app
@@ -51,3 +44,27 @@ def main() -> NoReturn:
     if comm.size > 1 and not is_shared:
         comm.Abort(status)  # the other ranks may be waiting for this one
     sys.exit(status)
+
+
+def _start_mpi(arguments: str) -> "MPI.Intracomm":
+    is_run = arguments.startswith("run ")
+    if is_run:
+        catch_signals()
+    local_rank = next((os.environ[name] for name in _LOCAL_RANKS if name in os.environ), None)
+    if local_rank and re.match(r"(run|bench|selftest)\b(?!.*--backend[ =](cpu|opencl))", arguments):
+        from distfv.backends.cupy import platform_with_gpu, use_gpu
+
+        if platform_with_gpu():  # some MPI libraries attach to the current GPU as they start
+            use_gpu(int(local_rank))
+    try:
+        import mpi4py
+
+        mpi4py.rc.thread_level = "funneled"
+        from mpi4py import MPI
+    except (ImportError, RuntimeError):
+        advice = "Load an MPI module, or `pip install mpich`"
+        print(f"error: found no MPI library. {advice}", file=sys.stderr)
+        sys.exit(InputError.status)
+    if is_run:
+        catch_signals()  # again, as MPICH takes SIGUSR1 for itself when it starts
+    return MPI.COMM_WORLD

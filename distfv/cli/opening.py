@@ -10,7 +10,9 @@ from distfv.backends import open_backend
 from distfv.backends.base import Backend
 from distfv.errors import InputError
 from distfv.examples import titles, write_example
-from distfv.parallel.world import World
+from distfv.models.shallow_water.simulation import Simulation
+from distfv.parallel.selection import most_ranks_on_a_gpu
+from distfv.parallel.world import World, mpi_library
 
 if TYPE_CHECKING:
     from distfv.case.build import Job
@@ -40,6 +42,16 @@ def shared_backend(world: World, name: str, real: str) -> Backend:
 
 
 def describe_ranks(world: World, backend: Backend) -> str:
-    """The ranks and their devices, in a line."""
+    """Collective: the ranks and their devices, in a line."""
     devices = ", ".join(dict.fromkeys(world.everyones(str(backend))))
-    return f"{world.size} rank{'s' * (world.size > 1)} on {devices}"
+    sharing = most_ranks_on_a_gpu(world, backend)
+    warning = f"; warning: up to {sharing} ranks share one GPU" * (sharing > 1)
+    return f"{world.size} rank{'s' * (world.size > 1)} on {devices}{warning}"
+
+
+def describe_run(simulation: Simulation) -> str:
+    """Collective: the ranks, their devices and how they communicate, in a line."""
+    world = simulation.subdomain.world
+    overlap = " with overlap" * simulation.overlap
+    transport = f"; {mpi_library()}, {simulation.transport.name} transport{overlap}"
+    return describe_ranks(world, simulation.backend) + transport * (world.size > 1)

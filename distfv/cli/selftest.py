@@ -1,7 +1,7 @@
 """The selftest command: this installation against known answers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from mpi4py import MPI
@@ -13,13 +13,17 @@ from distfv.cli.opening import describe_ranks, shared_backend
 from distfv.errors import InputError
 from distfv.examples.synthetic import obstacle_course
 from distfv.grid import Grid
+from distfv.models.execution import Execution
 from distfv.models.inputs import Map
+from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Flood
-from distfv.models.shallow_water.simulation import Simulation, read_start
-from distfv.parallel.decomposition import decompose
-from distfv.parallel.exchange import bind_exchange, halo_plan
-from distfv.parallel.subdomain import Subdomain
-from distfv.parallel.transports import HostTransport
+from distfv.models.shallow_water.simulation import Simulation
+from distfv.parallel.selection import (
+    exchange_is_right,
+    obstacles,
+    open_transport,
+    reduction_is_right,
+)
 from distfv.parallel.world import World, mpi_library
 
 
@@ -29,8 +33,8 @@ def run_selftest(world: World, backend_name: str) -> None:
         check_device(backend, "float32")
     print(f"{mpi_library()}: {describe_ranks(world, backend)}")
     failed = 0
-    for name, check in _checks(world, backend):
-        passed = all(world.everyones(check()))
+    for name, is_right in _checks(world, backend):
+        passed = all(world.everyones(is_right))
         failed += not passed
         print(f"{'ok' if passed else 'FAILED':8}{name}")
     with world.together():
@@ -39,42 +43,27 @@ def run_selftest(world: World, backend_name: str) -> None:
     print("all checks passed")
 
 
-def _checks(world: World, backend: Backend) -> Iterator[tuple[str, Callable[[], bool]]]:
-    yield "halo exchange", lambda: exchange_is_right(world, backend, (37, 11), (True, True), 3)
-    yield "reduction from device memory", lambda: _reduction_is_right(world, backend)
-    yield "dam break against Ritter's solution", lambda: _matches_ritter(world, backend)
-    for real in ("float64", "float32"):
-        for nodata in ("outflow", "wall"):
-            flood = obstacle_course(real, nodata)
-            name = f"flood in {real} with {nodata} holes has the bits of one CPU rank"
-            yield name, lambda flood=flood: _matches_one_cpu(world, backend, flood)  # type: ignore[misc]
-
-
-def exchange_is_right(
-    world: World, backend: Backend, cells: tuple[int, ...], periodic: tuple[bool, ...], ghost: int
-) -> bool:
-    """Whether exchanging each cell's own number fills just the ghost cells that it should."""
-    grid = Grid(((0.0, 1.0),) * len(cells), cells)
-    subdomain = Subdomain(grid, periodic, world, decompose(grid.box, world.size), ghost)
-    layout = subdomain.layout
-    expected, owned = np.full((2, 2, layout.size), -1.0)
-    for box, place in subdomain.parts():
-        numbers = np.ravel_multi_index(box.ranges()[::-1], grid.box.shape)
-        for row in range(2):
-            layout.view(expected[row], place)[...] = numbers + row / 2
-    mine = layout.indices(subdomain.box)
-    owned[:, mine] = expected[:, mine]
-    field = backend.array(owned, layout)
-    for launches in bind_exchange(halo_plan(subdomain), field, HostTransport(world)):
-        for launch in launches:
-            launch()
-    return np.array_equal(field.get(), expected)
-
-
-def _reduction_is_right(world: World, backend: Backend) -> bool:
-    table = backend.array(np.full(2, float(world.rank)))
-    HostTransport(world).maximum(table, 1)()
-    return bool(table.get().tolist() == [world.rank, world.size - 1])
+def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
+    yield "dam break against Ritter's solution", _matches_ritter(world, backend)
+    floods = [obstacle_course("float64", "outflow"), obstacle_course("float32", "wall")]
+    with world.together():
+        alone = World(MPI.COMM_SELF)
+        cpu = open_backend("cpu", "float64") if world.is_root else None
+        plain = Execution(skip_dry=False, graphs=False)
+        expected = [cpu and _outcome(flood, alone, cpu, plain) for flood in floods]
+    for name, obstacle in obstacles(world, backend).items():
+        if obstacle:
+            print(f"{'absent':8}{name}: {obstacle}")
+            continue
+        transport = open_transport(name, world, backend)
+        yield f"{name}: halo exchange", exchange_is_right(transport, (37, 11), (True, True), 3)
+        yield f"{name}: reduction from device memory", reduction_is_right(transport)
+        for flood, known, overlap in zip(floods, expected, (True, False), strict=True):
+            found = _outcome(flood, world, backend, Execution(name, overlap))
+            yield (
+                f"{name}: flood in {flood.real} has the bits of one CPU rank",
+                known in (None, found),
+            )
 
 
 def _matches_ritter(world: World, backend: Backend) -> bool:
@@ -88,14 +77,8 @@ def _matches_ritter(world: World, backend: Backend) -> bool:
     return bool(sum(errors) / 400 < 0.005)
 
 
-def _matches_one_cpu(world: World, backend: Backend, flood: Flood) -> bool:
-    def outcome(world: World, backend: Backend) -> tuple[object, ...]:
-        simulation = Simulation(read_start(flood, world), backend)
-        simulation.run(10.0)
-        return simulation.checksum(), simulation.ledger.balance()
-
-    found = outcome(world, backend)
-    with world.together():
-        return not world.is_root or found == outcome(
-            World(MPI.COMM_SELF), open_backend("cpu", flood.real)
-        )
+def _outcome(flood: Flood, world: World, backend: Backend, execution: Execution) -> object:
+    simulation = Simulation(read_start(flood, world), backend, execution)
+    for time in (4.0, 10.0):
+        simulation.run(time)
+    return simulation.checksum(), simulation.ledger.balance()

@@ -28,7 +28,7 @@ def item_source(kernel: Kernel) -> Source:
     return out.source(header("cpu.h"), header("scalar.h"))
 
 
-def stencil_source(schedule: Schedule, tile: Offset) -> Source:
+def stencil_source(schedule: Schedule, tile: tuple[int, int]) -> Source:
     """A stencil for boxes that are at most `tile` cells wide and high."""
     return _Stencil(schedule, tile).source()
 
@@ -43,7 +43,7 @@ def _flushing(out: Printer) -> Iterator[None]:
 
 
 class _Stencil:
-    def __init__(self, schedule: Schedule, tile: Offset) -> None:
+    def __init__(self, schedule: Schedule, tile: tuple[int, int]) -> None:
         self.schedule, self.kernel = schedule, schedule.kernel
         self.out = Printer(self.kernel, vector=True)
         self.ring_pitch = tile[0] + 2 * MARGIN
@@ -71,7 +71,6 @@ class _Stencil:
                     self._box()
             for k, reduction in enumerate(reductions):
                 result = out.place(reduction.target)
-                out.line(f"{result} = {identity(reduction.op)};")
                 fold = combine(reduction.op, result, f"partials[{k} * count + box]")
                 out.line(f"for (int64 box = 0; box < count; ++box) {fold}")
         real_bytes = f"#define REAL_BYTES {np.dtype(self.kernel.real).itemsize}"

@@ -158,7 +158,9 @@ class _Stencil:
                 f"for (int64 box = THREAD; box < count; box += {THREADS})",
                 f"  {combine(reduction.op, f'result{k}', f'partials[{k} * count + box]')}",
             )
-            self._fold(reduction.op, f"result{k}", out.place(reduction.target), THREADS)
+            target = out.place(reduction.target)
+            out.line(f"if (THREAD == 0) {combine(reduction.op, f'result{k}', target)}")
+            self._fold(reduction.op, f"result{k}", target, THREADS)
 
     def _fold(self, op: str, value: str, target: str, threads: int) -> None:
         """Combine one value from each of a group's threads, in a fixed order."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,19 @@ def radial_dam_break(cells: int, real: str) -> Flood:
     grid = _square(cells, 5.0)
     depth = _formula(grid, lambda x, y: np.where(np.hypot(x, y) <= 0.5, 2.0, 1.0))
     return Flood(grid, depth=depth, gravity=1.0, real=real)
+
+
+def corner_dam_break(share: float, cells: int, real: str) -> Flood:
+    """The same dam break in a basin that takes up a share of the grid, beside dry ground."""
+    grid = _square(cells, 5.0)
+    shore = 5 * math.sqrt(share) - 2.5
+
+    def level(x: Any, y: Any) -> Any:
+        middle = (shore - 2.5) / 2
+        return np.where(np.hypot(x - middle, y - middle) <= 0.5, 2.0, 1.0)
+
+    bed = _formula(grid, lambda x, y: np.where((x < shore) & (y < shore), 0.01 * x, 3.0))
+    return Flood(grid, bed=bed, level=_formula(grid, level), gravity=1.0, real=real)
 
 
 def wet_storm(cells: int, real: str) -> Flood:
@@ -74,3 +88,13 @@ def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
         gauges={"seam": (75.0, 36.0), "beside": (74.9, 35.9), "corner": (0.0, 0.0)},
         real=real,
     )
+
+
+#: Each makes a flood from a number of cells and a precision.
+BENCHMARKS: dict[str, Callable[[int, str], Flood]] = {
+    "shallow-water": radial_dam_break,
+    "terrain": partial(corner_dam_break, 1.0),
+    "quadrant": partial(corner_dam_break, 0.25),
+    "tenth": partial(corner_dam_break, 0.1),
+    "flood": wet_storm,
+}

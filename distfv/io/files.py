@@ -23,9 +23,10 @@ def flush_to_disk(path: Path) -> None:
 
 def publish(path: Path) -> None:
     """Put a finished scratch file in its place, at once and for good."""
-    flush_to_disk(scratch_name(path))
-    scratch_name(path).replace(path)
-    flush_to_disk(path.parent)
+    with writing(path):
+        flush_to_disk(scratch_name(path))
+        scratch_name(path).replace(path)
+        flush_to_disk(path.parent)
 
 
 @contextmanager

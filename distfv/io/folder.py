@@ -4,12 +4,13 @@ import errno
 import fcntl
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from distfv.errors import InputError
 from distfv.io.files import publish, scratch_name, writing
-from distfv.models.shallow_water.simulation import MAXIMA
+from distfv.models.shallow_water.fields import MAXIMA
 
 
 class Folder:
@@ -18,6 +19,7 @@ class Folder:
         self.fields, self.maxima = path / "fields.nc", path / "maxima.nc"
         self.gauges, self.summary = path / "gauges.csv", path / "summary.json"
         self.flood_picture, self.gauge_picture = path / "flood.png", path / "gauges.png"
+        self.checkpoint = path / "checkpoint.nc"
         self._lock: IO[str] | None = None
 
     def geotiff(self, name: str) -> Path:
@@ -26,9 +28,17 @@ class Folder:
     @property
     def results(self) -> list[Path]:
         """The files here that a run would replace."""
-        named = [self.summary, self.fields, self.maxima, self.gauges]
-        named += [self.geotiff(quantity.name) for quantity in MAXIMA]
-        return [path for path in named if path.exists()]
+        return [path for path in self._named if path.exists()]
+
+    @property
+    def _named(self) -> list[Path]:
+        """In the order of deletion: what is left at any moment can still be resumed."""
+        geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA]
+        return [self.summary, self.checkpoint, self.maxima, *geotiffs, self.gauges, self.fields]
+
+    @property
+    def is_claimed(self) -> bool:
+        return self._lock is not None
 
     def claim(self) -> None:
         """Create the folder, and keep other jobs out of it for as long as this process lives."""
@@ -47,10 +57,15 @@ class Folder:
             for path in [*results, self.flood_picture, self.gauge_picture]:
                 path.unlink(missing_ok=True)
 
+    def remove_scratch(self) -> None:
+        for path in self._named:
+            with suppress(OSError):
+                scratch_name(path).unlink()
+
     def write_summary(self, summary: dict[str, Any]) -> None:
         with writing(self.summary):
             scratch_name(self.summary).write_text(json.dumps(_finite(summary), indent=2) + "\n")
-            publish(self.summary)
+        publish(self.summary)
 
 
 def _finite(item: Any) -> Any:

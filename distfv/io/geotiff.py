@@ -1,4 +1,4 @@
-"""A north-up GeoTIFF of one quantity, written slab by slab."""
+"""Writes one quantity as a north-up GeoTIFF."""
 
 from pathlib import Path
 from typing import Any
@@ -6,39 +6,25 @@ from typing import Any
 import numpy as np
 import rasterio
 from affine import Affine
-from numpy.typing import NDArray
 
-from distfv.grid import Box, Grid
+from distfv.grid import Grid
 from distfv.io.files import writing
 from distfv.models.quantities import Quantity
 
 
-class GeoTiff:
-    def __init__(self, path: Path, grid: Grid, quantity: Quantity, real: str) -> None:
-        self.path = path
-        (width, height), (dx, dy), ((west, _), (_, north)) = grid.cells, grid.spacing, grid.bounds
-        with writing(path):
-            self._dataset = rasterio.open(
-                path,
-                "w",
-                driver="GTiff",
-                width=width,
-                height=height,
-                count=1,
-                dtype=real,
-                crs=grid.crs,
-                transform=Affine(dx, 0, west, 0, -dy, north),
-                nodata=np.nan,
-                blockysize=1,  # so that every slab fills whole strips, which GDAL writes at once
-                bigtiff="if_needed",
-            )
-            self._dataset.units, self._dataset.descriptions = [quantity.units], [quantity.name]
-
-    def write(self, box: Box, values: NDArray[Any]) -> None:
-        window = rasterio.windows.Window(box.lo[0], self._dataset.height - box.hi[1], *box.extent)
-        with writing(self.path):
-            self._dataset.write(values[::-1], 1, window=window)
-
-    def close(self) -> None:
-        with writing(self.path):
-            self._dataset.close()
+def write_geotiff(path: Path, grid: Grid, quantity: Quantity, values: Any) -> None:
+    """`values` runs from south to north, and is read slab by slab."""
+    (width, height), (dx, dy), ((west, _), (_, north)) = grid.cells, grid.spacing, grid.bounds
+    profile = {
+        "dtype": values.dtype,
+        "crs": grid.crs,
+        "transform": Affine(dx, 0, west, 0, -dy, north),
+        "nodata": np.nan,
+        "blockysize": 1,  # so that every slab fills whole strips, which GDAL writes at once
+        "bigtiff": "if_needed",
+    }
+    with writing(path), rasterio.open(path, "w", "GTiff", width, height, 1, **profile) as file:
+        file.units, file.descriptions = [quantity.units], [quantity.name]
+        for slab in grid.box.slabs():
+            window = rasterio.windows.Window(slab.lo[0], height - slab.hi[1], *slab.extent)
+            file.write(values[slab.within(grid.box)][::-1], 1, window=window)

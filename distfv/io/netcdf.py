@@ -4,7 +4,8 @@ They use the classic format. Its records only ever grow at the end, so a file st
 it is being written and after a crash, and it needs no file locks.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,56 @@ from distfv.grid import AXES, Box, Grid
 from distfv.io.files import writing
 from distfv.models.quantities import Quantity
 
+#: Of results and checkpoints alike.
 FORMAT_VERSION = 1
+
+#: Files that could not be closed. The library frees such a file but keeps its number, and would
+#: crash if Python, collecting the object, closed it again.
+_BROKEN: list[netCDF4.Dataset] = []
+
+
+def create_file(
+    path: Path,
+    grid: Grid,
+    quantities: Sequence[Quantity],
+    real: str,
+    attributes: Mapping[str, Any],
+    has_time: bool = False,
+    start: datetime | None = None,
+    tables: Mapping[str, NDArray[np.float64]] | None = None,
+) -> None:
+    """Quantities that are not static have a time dimension, if the file `has_time`."""
+    is_huge = grid.box.size * np.dtype(real).itemsize >= 2**32 - 4
+    form: Any = "NETCDF3_64BIT_DATA" if is_huge else "NETCDF3_64BIT_OFFSET"
+    with writing(path):
+        dataset = netCDF4.Dataset(path, "w", format=form)
+    file = GridFile(path, dataset)
+    with file.writing():
+        standard = {"Conventions": "CF-1.8", "source": f"distfv {__version__}"}
+        dataset.setncatts({**standard, "format_version": np.int32(FORMAT_VERSION), **attributes})
+        dataset.room = " " * 8192
+        axes = _define_axes(dataset, grid)
+        # Each later definition now fits in the header, where it would have moved all the data.
+        dataset.delncattr("room")
+        if has_time:
+            _define_time(dataset, start)
+        mapping = _define_crs(dataset, grid.crs) if grid.crs else {}
+        for name, table in (tables or {}).items():
+            dataset.createDimension(f"{name}_entry", len(table))
+            dataset.createVariable(name, "f8", (f"{name}_entry",))[:] = table
+        for quantity in quantities:
+            dimensions = ("time", *axes) if has_time and not quantity.static else axes
+            variable = dataset.createVariable(quantity.name, real, dimensions, fill_value=np.nan)
+            variable.setncatts(
+                {"units": quantity.units, "long_name": quantity.description, **mapping}
+            )
+        for axis, centres in zip(axes[::-1], grid.centres(grid.box), strict=True):
+            dataset[axis][:] = centres.ravel()
+    file.close()
 
 
 class GridFile:
-    """An open file. Quantities that are not static have a time dimension, if it `has_time`."""
+    """A file that is open for writing."""
 
     def __init__(self, path: Path, dataset: netCDF4.Dataset) -> None:
         self.path, self._dataset = path, dataset
@@ -30,83 +76,63 @@ class GridFile:
         dataset.set_auto_maskandscale(False)
 
     @staticmethod
-    def create(
-        path: Path,
-        grid: Grid,
-        quantities: Sequence[Quantity],
-        real: str,
-        has_time: bool = False,
-        start: datetime | None = None,
-        attributes: Mapping[str, Any] | None = None,
-    ) -> "GridFile":
-        is_huge = grid.box.size * np.dtype(real).itemsize >= 2**32 - 4
+    def open(path: Path, comm: Any = None) -> "GridFile":
+        """With an MPI communicator, opening, `sync` and `close` are collective."""
+        together: dict[str, Any] = {"parallel": True, "comm": comm} if comm else {}
         with writing(path):
-            dataset = netCDF4.Dataset(
-                path, "w", format="NETCDF3_64BIT_DATA" if is_huge else "NETCDF3_64BIT_OFFSET"
+            return GridFile(
+                path, netCDF4.Dataset(path, "r+", format="NETCDF3_64BIT_OFFSET", **together)
             )
-            file = GridFile(path, dataset)
-            dataset.setncatts(
-                {
-                    "Conventions": "CF-1.8",
-                    "source": f"distfv {__version__}",
-                    "format_version": np.int32(FORMAT_VERSION),
-                    **(attributes or {}),
-                    "room": " " * 16384,
-                }
-            )
-            axes = file._define_axes(grid)
-            # Each later definition now fits in the header, where it would have moved all the data.
-            dataset.delncattr("room")
-            if has_time:
-                file._define_time(start)
-            mapping = file._define_crs(grid.crs) if grid.crs else {}
-            for quantity in quantities:
-                dimensions = ("time", *axes) if has_time and not quantity.static else axes
-                variable = dataset.createVariable(
-                    quantity.name, real, dimensions, fill_value=np.nan
-                )
-                variable.setncatts(
-                    {"units": quantity.units, "long_name": quantity.description, **mapping}
-                )
-            for axis, centres in zip(axes[::-1], grid.centres(grid.box), strict=True):
-                dataset[axis][:] = centres.ravel()
-        return file
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            with writing(self.path):
+                yield
+        except BaseException:
+            _BROKEN.append(self._dataset)
+            raise
 
     def write(self, name: str, frame: int, box: Box, values: NDArray[Any]) -> None:
         variable = self._dataset[name]
         window = tuple(map(slice, box.lo, box.hi))[::-1]
-        with writing(self.path):
+        with self.writing():
             variable[(frame, *window) if "time" in variable.dimensions else window] = values
 
-    def end_frame(self, frame: int, time: float) -> None:
-        """Make a frame visible to readers."""
-        with writing(self.path):
+    def write_time(self, frame: int, time: float) -> None:
+        with self.writing():
             self._dataset["time"][frame] = time
+
+    def sync(self) -> None:
+        with self.writing():
             self._dataset.sync()
 
     def close(self) -> None:
-        with writing(self.path):
+        self.sync()
+        with self.writing():
             self._dataset.close()
 
-    def _define_axes(self, grid: Grid) -> tuple[str, ...]:
-        for axis, cells, bounds in zip(AXES, grid.cells, grid.bounds, strict=False):
-            self._dataset.createDimension(axis, cells)
-            described = {"units": "m", "axis": axis.upper(), "long_name": f"{axis} of cell centre"}
-            if axis != "z":
-                described["standard_name"] = f"projection_{axis}_coordinate"
-            variable = self._dataset.createVariable(axis, "f8", (axis,))
-            variable.setncatts(described | {"outer_edges": bounds})
-        return tuple(AXES[: grid.ndim])[::-1]
 
-    def _define_time(self, start: datetime | None) -> None:
-        self._dataset.createDimension("time", None)
-        units = f"seconds since {start.astimezone(UTC).replace(tzinfo=None)}" if start else "s"
-        variable = self._dataset.createVariable("time", "f8", ("time",))
-        variable.setncatts({"units": units, "axis": "T", "long_name": "time since the start"})
+def _define_axes(dataset: netCDF4.Dataset, grid: Grid) -> tuple[str, ...]:
+    for axis, cells, bounds in zip(AXES, grid.cells, grid.bounds, strict=False):
+        dataset.createDimension(axis, cells)
+        described = {"units": "m", "axis": axis.upper(), "long_name": f"{axis} of cell centre"}
+        if axis != "z":
+            described["standard_name"] = f"projection_{axis}_coordinate"
+        dataset.createVariable(axis, "f8", (axis,)).setncatts(described | {"outer_edges": bounds})
+    return tuple(AXES[: grid.ndim])[::-1]
 
-    def _define_crs(self, crs: str) -> dict[str, str]:
-        import pyproj
 
-        self._dataset.createVariable("crs", "i4").setncatts(pyproj.CRS(crs).to_cf())
-        self._dataset["crs"].assignValue(0)
-        return {"grid_mapping": "crs"}
+def _define_time(dataset: netCDF4.Dataset, start: datetime | None) -> None:
+    dataset.createDimension("time", None)
+    units = f"seconds since {start.astimezone(UTC).replace(tzinfo=None)}" if start else "s"
+    variable = dataset.createVariable("time", "f8", ("time",))
+    variable.setncatts({"units": units, "axis": "T", "long_name": "time since the start"})
+
+
+def _define_crs(dataset: netCDF4.Dataset, crs: str) -> dict[str, str]:
+    import pyproj
+
+    dataset.createVariable("crs", "i4").setncatts(pyproj.CRS(crs).to_cf())
+    dataset["crs"].assignValue(0)
+    return {"grid_mapping": "crs"}

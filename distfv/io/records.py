@@ -54,6 +54,10 @@ def read_record(path: Path, column: str | int | None = None, zone: tzinfo = UTC)
     first = next((k for k, (_, cells) in enumerate(rows) if _is_entry(cells)), None)
     if first is None:
         raise InputError(f"{path} has no row of a time and a value; it must be a UTF-8 text table")
+    while (
+        first and _is_time(rows[first - 1][1][0]) and len(rows[first - 1][1]) == len(rows[first][1])
+    ):
+        first -= 1  # a row whose value is bad or missing is no heading
     entries = [row for row in rows[first:] if not row[1][0].startswith("#")]
     width = max(len(cells) for _, cells in entries)
     headings = next((cells for _, cells in rows[:first][::-1] if len(cells) >= width), [])

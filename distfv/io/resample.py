@@ -67,7 +67,7 @@ class _Warp:
     def __init__(self, raster: Raster, grid: Grid, way: pyproj.Transformer | None) -> None:
         self._raster, self._grid, self._way = raster, grid, way
         middle = tuple(n // 2 for n in grid.cells)
-        columns, rows = self._pixels(Box(middle, tuple(i + 1 for i in middle)))
+        columns, rows = self._pixels(Box.of(middle))
         pixels = [
             math.hypot(*(float(a[end] - a[0, 0]) for a in (columns, rows)))
             for end in ((0, -1), (-1, 0))

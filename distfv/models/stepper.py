@@ -1,7 +1,7 @@
 """Runs an explicit model in batches of steps, with the clock on the device."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,15 +31,16 @@ class Stepper:
     """The clock of a model whose two state buffers take turns: step n reads buffer n % 2.
 
     Kernels bound with `guard` do nothing once the clock has stopped, so a batch may safely
-    queue more steps than turn out to be needed.
+    queue more steps than turn out to be needed. `step_seconds` is a rough guess at the wall time
+    of a step, the same on every rank.
     """
 
-    def __init__(self, backend: Backend, cells_per_rank: float, courant: float, min_step: float):
+    def __init__(self, backend: Backend, step_seconds: float, courant: float, min_step: float):
         self._backend, self._courant, self.min_step = backend, courant, min_step
         self._now = np.zeros(len(Clock))
         self.clock = backend.array(self._now.copy())
         self.guard = (self.clock, int(Clock.RUNNING))
-        self.batch = min(max(int(_BATCH_SECONDS * backend.pace / cells_per_rank), 1), MAX_BATCH)
+        self.batch = min(max(int(_BATCH_SECONDS / step_seconds), 1), MAX_BATCH)
 
     @property
     def time(self) -> float:
@@ -78,18 +79,17 @@ class Stepper:
     def read_clock(self) -> None:
         self._now = self.clock.get()
 
-    def advance(
-        self, stop: float, opening: Sequence[Launch], steps: Sequence[Sequence[Launch]]
-    ) -> None:
-        """Take one batch of steps towards `stop`. Both sequences have an entry for each buffer."""
-        first = self.steps
-        self._now[[Clock.STOP, Clock.FIRST, Clock.RUNNING]] = stop, first, 1
+    def set_clock(self, time: float, steps: int, step: float) -> None:
+        self._now[:] = 0
+        self._now[[Clock.TIME, Clock.STEPS, Clock.STEP]] = time, steps, step
         self.clock.set(self._now)
-        expected = (stop - self.time) / self.step if self.step else 1
-        opening[first % 2]()
-        for number in range(first, first + max(round(min(expected, self.batch)), 1)):
-            for launch in steps[number % 2]:
-                launch()
+
+    def advance(self, stop: float, pause: float, take: Callable[[int, int], None]) -> None:
+        """One batch towards `stop`, ending near `pause`. `take` gets its first step and count."""
+        self._now[[Clock.STOP, Clock.FIRST, Clock.RUNNING]] = stop, self.steps, 1
+        self.clock.set(self._now)
+        expected = (min(stop, pause) - self.time) / self.step if self.step else 1
+        take(self.steps, max(round(min(expected, self.batch)), 1) if stop > self.time else 0)
         self.read_clock()
 
 

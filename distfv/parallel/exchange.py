@@ -10,7 +10,7 @@ from distfv.backends.base import Array, Launch
 from distfv.grid import Box
 from distfv.kernels.copies import copy_cells, pack, unpack
 from distfv.parallel.subdomain import Subdomain
-from distfv.parallel.transports import HostTransport, Parcels
+from distfv.parallel.transports import Parcels, Transport
 
 Cells = NDArray[np.int64]
 
@@ -45,7 +45,7 @@ def halo_plan(subdomain: Subdomain) -> Plan:
 
 
 def bind_exchange(
-    plan: Plan, field: Array, transport: HostTransport
+    plan: Plan, field: Array, transport: Transport
 ) -> tuple[list[Launch], list[Launch]]:
     """The launches that start an exchange of all a field's rows, and those that finish it."""
     backend, me = field.backend, transport.world.rank

@@ -41,6 +41,10 @@ class Subdomain:
         steps = [range(-m * n, m * n + 1, n) for m, n in zip(reach, self.grid.cells, strict=True)]
         return list(itertools.product(*steps))
 
+    def numbers(self, places: NDArray[np.int64]) -> NDArray[np.intp]:
+        """The flat numbers in the whole grid of the cells at some places in the layout."""
+        return np.ravel_multi_index(self.layout.cells(places)[::-1], self.grid.box.shape)
+
     def parts(self) -> Iterator[tuple[Box, Box]]:
         """Slabs of the grid that this rank stores, each with the place where it stores it."""
         for image in self.images:

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 from mpi4py import MPI
 
 from distfv.errors import DistfvError, InputError
@@ -27,10 +28,13 @@ class World:
         self.local_rank, self.local_size = node.rank, node.size
         cores = _cores()
         sharing = sum(bool(cores & others) for others in node.allgather(cores))
+        #: The first rank of this rank's node.
+        self.node: int = node.bcast(self.rank)
         node.Free()
         share = min(len(cores) / sharing, _core_quota() / self.local_size)
         self.threads = _requested_threads() or max(int(share), 1)
-        self._crowded = share < 1
+        # All ranks must agree: a blocking collective does not match a nonblocking one.
+        self._crowded = bool(self.comm.allreduce(share < 1, MPI.LOR))
 
     def wait(self, requests: Sequence[MPI.Request]) -> None:
         """Finish some requests. MPI spins while it waits, which starves ranks that share a core."""
@@ -50,13 +54,26 @@ class World:
         self.barrier()
         return self.comm.allgather(value)
 
+    def maximum_in_place(self, values: Any) -> None:
+        # GPU-aware libraries reliably take device memory only in the blocking form.
+        if self._crowded and isinstance(values, np.ndarray):
+            self.wait([self.comm.Iallreduce(MPI.IN_PLACE, values, MPI.MAX)])
+        else:
+            self.comm.Allreduce(MPI.IN_PLACE, values, MPI.MAX)
+
+    def anyone(self, *flags: bool) -> list[bool]:
+        """Which of some flags are set on any rank."""
+        values = np.array(flags, np.int32)
+        self.maximum_in_place(values)
+        return [bool(value) for value in values]
+
     def roots(self, value: T) -> T:
         """The first rank's value, on every rank."""
         return self.everyones(value if self.is_root else None)[0]  # type: ignore[return-value]
 
     def require_memory(self, needed: int, purpose: str) -> None:
         """Refuse, before allocating, what the ranks of a node cannot hold between them."""
-        mine = (MPI.Get_processor_name(), needed)
+        mine = (self.node, needed)
         on_node = sum(amount for node, amount in self.everyones(mine) if node == mine[0])
         with self.together():
             if on_node > (memory := _node_memory()):

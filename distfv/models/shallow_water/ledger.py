@@ -72,10 +72,13 @@ class Ledger:
         crossed: Array | None,
     ) -> None:
         self._sources, self._stepper = sources, stepper
+        #: The number in the whole grid of each of this rank's edge cells.
+        self.edge_numbers = start.subdomain.numbers(edges)
         self._world, self._cell_size = start.subdomain.world, start.flood.grid.cell_size
         with self._world.together():
             self._totals = backend.array(np.zeros(len(GRAINS) + 1))
-            self._books = backend.array(np.zeros((2, len(edges))))
+            #: The depth that has entered (row 0) and left (row 1) through each edge cell.
+            self.books = backend.array(np.zeros((2, len(edges))))
             self._count = [
                 backend.stencil(
                     count_water,
@@ -95,7 +98,7 @@ class Ledger:
                     len(edges),
                     crossed=crossed,
                     cells=backend.array(edges),
-                    books=self._books,
+                    books=self.books,
                 )
         self.initial = self._measure()[0]
 
@@ -107,10 +110,11 @@ class Ledger:
         return Volume(self.initial, held, self._sources.rained(time), inflow, left), wet
 
     def _measure(self) -> tuple[float, float, float, int]:
+        self._totals.set(np.zeros(self._totals.shape))
         self._count[self._stepper.steps % 2]()
         *depths, wet = self._totals.get()
         with np.errstate(invalid="ignore", over="ignore"):  # a failed run's state is not finite
-            booked = [[part.sum() for part in exact_parts(row)] for row in self._books.get()]
+            booked = [[part.sum() for part in exact_parts(row)] for row in self.books.get()]
             everyones = self._world.everyones(([depths, *booked], wet))
             parts = np.sum([parts for parts, _ in everyones], axis=0)
             held, entered, left = parts[:, ::-1].sum(axis=1) * self._cell_size

@@ -1,132 +1,146 @@
-"""A flood under way: its fields, its step, and its results."""
+"""A flood under way."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Backend, Launch, nothing
-from distfv.codegen.schedule import Schedule
-from distfv.codegen.trace import ArrayType, trace
+from distfv.backends.base import Array, Backend
+from distfv.backends.stencil import Stencil
 from distfv.errors import SimulationError
-from distfv.grid import Box, Index
+from distfv.grid import Box
 from distfv.kernels.clock import Clock
-from distfv.kernels.shallow_water import Kind, Peak, flood_step, observe, signal_rate
+from distfv.kernels.shallow_water import flood_step, observe
 from distfv.models.checksum import checksum
+from distfv.models.execution import Execution
 from distfv.models.gauges import GaugeRecord
-from distfv.models.quantities import Quantity
+from distfv.models.replay import Phases, Replay
+from distfv.models.shallow_water.coverage import Coverage, interior_and_rim
+from distfv.models.shallow_water.diagnosis import diagnose
+from distfv.models.shallow_water.fields import FIELDS, Fields
 from distfv.models.shallow_water.ledger import Ledger, mark_edges
-from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.sides import Sides
 from distfv.models.shallow_water.sources import Sources
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Forcing, Stepper
-from distfv.parallel.decomposition import decompose
 from distfv.parallel.exchange import bind_exchange, halo_plan
-from distfv.parallel.subdomain import Subdomain
-from distfv.parallel.transports import HostTransport
-from distfv.parallel.world import World
-
-FIELDS = (
-    Quantity("depth", "m", "water depth"),
-    Quantity("level", "m", "water level, which is the bed where it is dry"),
-    Quantity("u", "m s-1", "depth-averaged velocity along x"),
-    Quantity("v", "m s-1", "depth-averaged velocity along y"),
-    Quantity("bed", "m", "bed elevation", static=True),
-)
-MAXIMA = (
-    Quantity("max_depth", "m", "greatest water depth"),
-    Quantity("max_level", "m", "highest water level, which is the bed where it stayed dry"),
-    Quantity("max_speed", "m s-1", "greatest depth-averaged speed"),
-    Quantity("arrival_time", "s", "time at which the depth first exceeded the wet depth"),
-)
-
-
-@cache
-def ghost_width() -> int:
-    """How far beyond its cells a step reads."""
-    state, table = ArrayType("float64", 2, is_field=True), ArrayType("float64")
-    peaks = ArrayType("float64", len(Peak), is_field=True)
-    named = {"state": state, "next_state": state, "peaks": peaks, "clock": table}
-    scalars = {"spacing": (1.0,), "gravity": 1.0, "wet_depth": 1.0}
-    return Schedule(trace(flood_step, named | scalars, ndim=1)).ghost
-
-
-def read_start(flood: Flood, world: World) -> Start:
-    """Cut the grid among the ranks, and read each one's part."""
-    windows = decompose(flood.grid.box, world.size)
-    return Start(flood, Subdomain(flood.grid, flood.periodic, world, windows, ghost_width()))
+from distfv.parallel.selection import open_transport
 
 
 class Simulation:
     """Takes over the memory of `start`. Every method but `read` is collective."""
 
-    def __init__(self, start: Start, backend: Backend) -> None:
+    def __init__(self, start: Start, backend: Backend, execution: Execution | None = None) -> None:
         self.flood, self.subdomain, self.backend = start.flood, start.subdomain, backend
-        self.cells, self._datum, self._lowest = start.cells, start.datum, start.bed_range[0]
+        self.cells, self._execution = start.cells, execution or Execution()
         flood, world = self.flood, self.subdomain.world
-        self.transport = HostTransport(world)
+        self.transport = open_transport(self._execution.transport, world, backend)
+        is_remote = any(world.everyones(backend.name != "cpu" or world.local_size < world.size))
+        wanted = self._execution.overlap
+        self.overlap = world.size > 1 and is_remote if wanted is None else wanted
+
         sides, sources = Sides(start), Sources(start)
-        self.stepper = stepper = Stepper(
-            backend, flood.grid.box.size / world.size, flood.courant, flood.shortest_step
-        )
+        seconds = max(world.everyones(self.subdomain.box.size / backend.pace))
+        self.stepper = stepper = Stepper(backend, seconds, flood.courant, flood.shortest_step)
         with world.together():
             edges = mark_edges(start)
-            self._allocate(start)
-            forcing = Forcing(backend, stepper, [*sources.series, *sides.levels.values()])
+            self.fields = fields = Fields(start, backend)
             self._gauges = GaugeRecord(
-                [*start.gauges.values()], self.subdomain, stepper, self.buffers
+                [*start.gauges.values()], self.subdomain, stepper, fields.buffers
             )
-            self._gauge_beds = [self._bed_in(cell) for cell in start.gauges.values()]
-        self.ledger = Ledger(start, sources, edges, backend, stepper, self.buffers, self._crossed)
+            boxes = [Box.of(cell) for cell in start.gauges.values()]
+            self._gauge_beds = [self.read("bed", boxes[k]).item() for k in self._gauges.mine]
+        self.ledger = Ledger(
+            start, sources, edges, backend, stepper, fields.buffers, fields.crossed
+        )
         with world.together():
-            # From rest, water on the steepest slope crosses a cell in about this time.
-            fall = min(flood.grid.spacing) / flood.gravity
-            first_step = math.sqrt(fall / start.steepest) if start.steepest else math.inf
-            tick = stepper.bind_tick([*sources.limits, *sides.limits], first_step)
-            feed, plan = sources.bind(self._inflow, forcing), halo_plan(self.subdomain)
-            agree_on_rate = self.transport.maximum(stepper.clock, Clock.RATE)
+            self._plan_steps(start, sides, sources)
+        self.take_stock()
 
-            def step(turn: int) -> list[Launch]:
-                state, next_state = self.buffers[turn], self.buffers[1 - turn]
-                send_halos, receive_halos = bind_exchange(plan, state, self.transport)
-                launches = [
-                    *send_halos,
-                    tick,
-                    forcing.evaluate,
-                    feed,
-                    *receive_halos,
-                    *sides.bind(state, forcing),
-                    self._bind_update(state, next_state, forcing, start.has_nodata),
-                    self.ledger.book,
-                    self._gauges.launches[1 - turn],
-                    agree_on_rate,
-                ]
-                return [launch for launch in launches if launch is not nothing]
+    def _plan_steps(self, start: Start, sides: Sides, sources: Sources) -> None:
+        flood, fields, stepper = self.flood, self.fields, self.stepper
+        forcing = Forcing(self.backend, stepper, [*sources.series, *sides.levels.values()])
+        # From rest, water on the steepest slope crosses a cell in about this time.
+        fall = min(flood.grid.spacing) / flood.gravity
+        first_step = math.sqrt(fall / start.steepest) if start.steepest else math.inf
+        tick = stepper.bind_tick([*sources.limits, *sides.limits], first_step)
+        feed, plan = sources.bind(fields.inflow, forcing), halo_plan(self.subdomain)
+        self._agree_on_rate = self.transport.maximum(stepper.clock, Clock.RATE)
+        interior, rim = interior_and_rim(self.subdomain.box, self.overlap)
+        stencils: list[tuple[Stencil, Sequence[Box]]] = []
 
-            self._steps = [step(0), step(1)]
-            self._stencil(observe, state=self.state)()
-        agree_on_rate()
-        stepper.read_clock()
-        self._batch_steps = 0
+        def update(turn: int, part: Sequence[Box]) -> list[Stencil]:
+            if not part:
+                return []
+            stencil = self._stencil(
+                flood_step,
+                guard=stepper.guard,
+                tune=self._execution.tune,
+                state=fields.buffers[turn],
+                next_state=fields.buffers[1 - turn],
+                bed=fields.bed,
+                manning=fields.manning,
+                kind=fields.kind,
+                nodata=flood.nodata if start.has_nodata else None,
+                rain=forcing.amounts if flood.rain else None,
+                inflow=fields.inflow,
+                remainder=fields.remainder,
+                crossed=fields.crossed,
+            )
+            stencils.append((stencil, part))
+            return [stencil]
+
+        def step(turn: int) -> Phases:
+            send, receive = bind_exchange(plan, fields.buffers[turn], self.transport)
+            return [
+                ("send", send),
+                ("clock", [tick, forcing.evaluate, feed]),
+                ("update", update(turn, interior)),
+                ("receive", receive),
+                ("sides", sides.bind(fields.buffers[turn], forcing)),
+                ("update", update(turn, rim)),
+                ("records", [self.ledger.book, self._gauges.launches[1 - turn]]),
+                ("reduction", [self._agree_on_rate]),
+            ]
+
+        is_alone = self.subdomain.world.size == 1
+        self.replay = Replay(self.backend, [step(0), step(1)], self._execution, is_alone)
+        self.coverage = Coverage(start, sources, fields.peaks, stencils, self._execution.skip_dry)
 
     @property
     def state(self) -> Array:
         """Depth, then velocity along each axis."""
-        return self.buffers[self.stepper.steps % 2]
+        return self.fields.buffers[self.stepper.steps % 2]
 
     @property
     def time(self) -> float:
         return self.stepper.time
 
-    def advance(self, stop: float) -> None:
-        """Take one batch of steps towards `stop`."""
+    def take_stock(self) -> None:
+        """Bring the maxima and the limit on the step up to date with a state that was just set."""
+        with self.subdomain.world.together():
+            self._stencil(observe, state=self.state)()
+        self._agree_on_rate()
+        self.stepper.read_clock()
+        self.advance(self.time)  # no step, but the gauges are read
+
+    def advance(self, stop: float, pause: float = math.inf) -> None:
+        """Take one batch of steps towards `stop`. It ends near `pause`, cutting no step for it."""
         before = self.stepper.steps
-        self.stepper.advance(stop, self._gauges.launches, self._steps)
+        self.stepper.advance(stop, pause, partial(self._take_steps, stop))
         self._batch_steps = self.stepper.steps - before
+
+    def _take_steps(self, stop: float, first: int, count: int) -> None:
+        self._gauges.launches[first % 2]()
+        while count:
+            steps, boxes_changed = self.coverage.allow(count, stop)
+            if boxes_changed:
+                self.replay.forget()
+            self.replay.run(first, steps)
+            first, count = first + steps, count - steps
 
     def run(self, stop: float) -> None:
         """Step until the time is `stop`."""
@@ -137,137 +151,37 @@ class Simulation:
     def check(self) -> None:
         """Raise, naming the cell, if the state is not finite or the time step has collapsed."""
         if self.stepper.has_collapsed:
+            message = diagnose(self.flood, self.subdomain, self.state, self.stepper)
             with self.subdomain.world.together():
-                raise SimulationError(self._diagnose())
+                raise SimulationError(message)
 
     def checksum(self) -> str:
         return checksum(self.state, self.subdomain)
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
         """One of `FIELDS` or `MAXIMA` in a box of this rank's cells, NaN where it has no value."""
-        match name:
-            case "depth" | "u" | "v":
-                row = ("depth", "u", "v").index(name)
-                is_stored = row < self.state.shape[0]
-                values = self.state.cells(box, row) if is_stored else np.zeros(box.shape)
-            case "bed":
-                values = self._bed_of(box)
-            case "level":
-                values = self._bed_of(box) + self.state.cells(box)
-            case "max_depth":
-                values = self._peaks.cells(box, Peak.DEPTH)
-            case "max_level":
-                values = self._bed_of(box) + self._peaks.cells(box, Peak.DEPTH)
-            case "max_speed":
-                values = np.sqrt(self._peaks.cells(box, Peak.SPEED_SQUARED))
-            case "arrival_time":
-                arrived = self._peaks.cells(box, Peak.DEPTH) > self.flood.wet_depth
-                values = np.where(arrived, self._peaks.cells(box, Peak.ARRIVAL), np.nan)
-            case _:
-                raise KeyError(name)
-        if self._kind is None:
-            return values
-        return np.where(self._kind.cells(box) == Kind.NODATA, np.nan, values)
+        return self.fields.read(self.state, name, box)
 
     def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:
         """`FIELDS` by (time, gauge, field), at times within the latest batch of steps."""
-        record = self._gauges
-        h, u, *v = record.interpolate(np.array(times), self._batch_steps)
-        bed = np.broadcast_to([self._gauge_beds[k] for k in record.mine], h.shape)
+        h, u, *v = self._gauges.interpolate(np.array(times), self._batch_steps)
+        bed = np.broadcast_to(self._gauge_beds, h.shape)
         local = np.stack([h, bed + h, u, *(v or [0 * u]), bed], axis=-1)
-        values = np.empty((len(times), len(self._gauge_beds), len(FIELDS)))
-        for numbers, part in self.subdomain.world.everyones((record.mine, local)):
+        values = np.empty((len(times), len(self.flood.gauges), len(FIELDS)))
+        for numbers, part in self.subdomain.world.everyones((self._gauges.mine, local)):
             values[:, numbers] = part
         return values
 
-    def _allocate(self, start: Start) -> None:
-        """Put on the device the fields that this flood needs, and no others."""
-        flood, layout = self.flood, self.subdomain.layout
-
-        def field(host: NDArray[Any]) -> Array:
-            return self.backend.array(host, layout)
-
-        def blank(rows: int | None) -> Array:
-            return field(layout.zeros(flood.real, rows))
-
-        is_open = any(side.type not in ("wall", "periodic") for side in flood.boundaries.values())
-        is_open |= start.has_nodata and flood.nodata == "outflow"
-        is_fed = bool(flood.rain or flood.inflows)
-        self.buffers = [field(start.state), blank(len(start.state))]
-        self._peaks = blank(len(Peak))
-        self._bed = None if start.is_flat else field(start.bed)
-        self._manning = (
-            field(start.manning) if isinstance(start.manning, np.ndarray) else start.manning
-        )
-        self._kind = field(start.kind) if is_open or start.has_nodata else None
-        self._crossed = blank(1) if is_open else None
-        self._inflow = blank(None) if flood.inflows else None
-        self._remainder = blank(1) if is_fed and flood.real == "float32" else None
-
-    def _bind_update(
-        self, state: Array, next_state: Array, forcing: Forcing, holes: bool
-    ) -> Launch:
-        return self._stencil(
-            flood_step,
-            guard=self.stepper.guard,
-            state=state,
-            next_state=next_state,
-            bed=self._bed,
-            manning=self._manning,
-            kind=self._kind,
-            nodata=self.flood.nodata if holes else None,
-            rain=forcing.amounts if self.flood.rain else None,
-            inflow=self._inflow,
-            remainder=self._remainder,
-            crossed=self._crossed,
-        )
-
-    def _stencil(self, function: Any, **named: Any) -> Launch:
+    def _stencil(self, function: Callable[..., None], **named: Any) -> Stencil:
         flood = self.flood
         return self.backend.stencil(
             function,
             [self.subdomain.box],
             flood.real,
-            peaks=self._peaks,
+            peaks=self.fields.peaks,
             clock=self.stepper.clock,
             spacing=flood.grid.spacing,
             gravity=flood.gravity,
             wet_depth=flood.wet_depth,
             **named,
-        )
-
-    def _bed_of(self, box: Box) -> NDArray[np.float64]:
-        if self._bed is None:
-            return np.full(box.shape, self._lowest)
-        return self._bed.cells(box) + np.float64(self._datum)
-
-    def _bed_in(self, cell: Index) -> float:
-        box = Box(cell, tuple(i + 1 for i in cell)) & self.subdomain.box
-        return self._bed_of(box).item() if box else math.nan
-
-    def _diagnose(self) -> str:
-        flood = self.flood
-        worst: tuple[float, Index, list[float]] = (-math.inf, (), [])
-        for slab in self.subdomain.box.slabs():
-            h, *velocity = (self.state.cells(slab, row) for row in range(self.state.shape[0]))
-            with np.errstate(all="ignore"):
-                rate = np.fmin(signal_rate(h, velocity, flood.grid.spacing, flood.gravity), np.inf)
-            if rate.max() > worst[0]:
-                k = int(rate.argmax())
-                worst = (
-                    float(rate.max()),
-                    slab.cell(k),
-                    [float(x.flat[k]) for x in (h, *velocity)],
-                )
-        candidates = self.subdomain.world.everyones(worst)
-        rate, cell, (depth, *speeds) = min(candidates, key=lambda one: (-one[0], one[1][::-1]))
-        where = (
-            f"at t = {self.time:.8g} s (step {self.stepper.steps}) in {flood.grid.describe(cell)}, "
-            f"where the depth is {depth:.4g} m and the speed {math.hypot(*speeds):.4g} m/s"
-        )
-        if math.isinf(rate):
-            return f"the state is not finite (NaN or overflow) {where}"
-        return (
-            f"the time step collapsed to {flood.courant / rate:.3g} s {where}; "
-            f"time.min_step is {self.stepper.min_step:.3g} s"
         )

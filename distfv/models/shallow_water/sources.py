@@ -33,6 +33,11 @@ class Sources:
         scales = [1.0, *self._weights] if flood.rain else self._weights
         self.limits = [*map(self._limit, self.series, scales)]
 
+    @property
+    def cells(self) -> NDArray[np.int64]:
+        """The places of this rank's cells that inflows feed, once for each inflow."""
+        return np.concatenate([np.zeros(0, np.int64), *self._cells])
+
     def rained(self, time: float) -> float:
         """The volume of rain that has fallen on the domain."""
         rain, area = self._flood.rain, self._start.cells * self._flood.grid.cell_size
@@ -46,7 +51,7 @@ class Sources:
         """The launch that puts each step's inflow in a field."""
         if field is None:
             return nothing
-        cells, overlaps = np.unique(np.concatenate(self._cells), return_counts=True)
+        cells, overlaps = np.unique(self.cells, return_counts=True)
         shape = (overlaps.max(initial=1), len(cells))
         series, weights, used = np.zeros(shape, np.int64), np.zeros(shape), np.zeros_like(cells)
         for inflow, fed, weight in zip(
@@ -72,7 +77,7 @@ class Sources:
         grid, subdomain = self._flood.grid, self._start.subdomain
         centre = self._start.locate(inflow.name, inflow.at)
         reach = math.ceil(inflow.radius / min(grid.spacing)) + 1
-        box = Box(centre, tuple(i + 1 for i in centre)).grown(reach) & subdomain.box
+        box = Box.of(centre).grown(reach) & subdomain.box
         if not box:
             return np.zeros(0, np.int64)
         distance = sum((x - at) ** 2 for x, at in zip(grid.centres(box), inflow.at, strict=True))

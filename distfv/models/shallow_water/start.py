@@ -127,7 +127,8 @@ class Start:
             if flood.level:
                 depth = np.maximum((values - self.datum) - layout.view(self.bed, place), 0)
                 values = np.where(layout.view(self.kind, place), 0, depth)
-            layout.view(state[0], place)[...] = values
+            # Memory that is never written takes no room.
+            np.copyto(layout.view(state[0], place), values, "same_kind", where=values > 0)
         for row, component in enumerate(flood.velocity, 1):
             for place, values in self._values(component, signed=True):
                 wet = layout.view(state[0], place) > 0

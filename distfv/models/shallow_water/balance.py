@@ -1,0 +1,111 @@
+"""Shares a flood among the ranks by the work that each part of it is likely to take."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distfv.codegen.schedule import Schedule
+from distfv.codegen.trace import ArrayType, trace
+from distfv.grid import SIDES, Box
+from distfv.kernels.shallow_water import Peak, flood_step
+from distfv.models.shallow_water.problem import Flood
+from distfv.models.shallow_water.start import Start
+from distfv.models.tiles import dilated
+from distfv.parallel.decomposition import Work, decompose
+from distfv.parallel.subdomain import Subdomain
+from distfv.parallel.world import World
+
+#: The most blocks along an axis in which work is estimated.
+_BLOCKS = 128
+#: The cost of a cell that is never computed, beside a wet one: it is still stored and written.
+_IDLE_COST = 0.03
+#: A second reading of the inputs must promise to shorten the run by this factor.
+_WORTHWHILE = 1.1
+#: A guess at the speed, in m/s, at which water spreads from an inflow.
+_SPREADING = 1.0
+
+
+@cache
+def ghost_width() -> int:
+    """How far beyond its cells a step reads."""
+    state, table = ArrayType("float64", 2, is_field=True), ArrayType("float64")
+    peaks = ArrayType("float64", len(Peak), is_field=True)
+    named = {"state": state, "next_state": state, "peaks": peaks, "clock": table}
+    scalars = {"spacing": (1.0,), "gravity": 1.0, "wet_depth": 1.0}
+    return Schedule(trace(flood_step, named | scalars, ndim=1)).ghost
+
+
+def read_start(flood: Flood, world: World, duration: float | None = None) -> Start:
+    """Cut the grid among the ranks and read each one's part: by work, if a `duration` is given."""
+
+    def read(windows: list[Box]) -> Start:
+        return Start(flood, Subdomain(flood.grid, flood.periodic, world, windows, ghost_width()))
+
+    even = decompose(flood.grid.box, world.size)
+    start = read(even)
+    if duration is None or world.size == 1:
+        return start
+    work = Work(flood.grid.box, _costs(start, duration))
+    balanced = decompose(flood.grid.box, world.size, work)
+    before, after = (max(work.within(box).sum() for box in cut) for cut in (even, balanced))
+    if world.roots(before < _WORTHWHILE * after):
+        return start
+    del start
+    return read(world.roots(balanced))
+
+
+def _costs(start: Start, duration: float) -> NDArray[np.float64]:
+    """The share of the run for which each block may be wet."""
+    flood, grid = start.flood, start.flood.grid
+    bed, depth = _sample(start)
+    is_land = ~np.isnan(bed)
+    if flood.rain and flood.rain.integral(duration) > 0:
+        return np.maximum(is_land, _IDLE_COST)
+
+    wet = depth > 0
+    top, deepest = np.max(bed + depth, where=wet, initial=-np.inf), depth.max()
+    for axis, pair in enumerate(SIDES[: grid.ndim]):
+        for end, side in zip((0, -1), pair, strict=True):
+            if level := flood.boundary(side).level:
+                peak = level.values.max() - start.datum
+                beds = np.moveaxis(bed, -1 - axis, 0)[[end]]
+                np.moveaxis(wet, -1 - axis, 0)[[end]] |= beds < peak
+                top, deepest = max(top, peak), np.fmax.reduce(peak - beds, None, initial=deepest)
+    speed = math.sqrt(flood.gravity * deepest)
+    for inflow in flood.inflows:
+        with start.subdomain.world.together():
+            cell = start.locate(inflow.name, inflow.at)
+        block = tuple(
+            i * m // n for i, m, n in zip(cell[::-1], bed.shape, grid.box.shape, strict=True)
+        )
+        wet[block], top, speed = True, math.inf, max(speed, _SPREADING)
+
+    lengths = [(b - a) / m for (a, b), m in zip(grid.bounds, bed.shape[::-1], strict=True)]
+    rings, costs = speed * duration / max(lengths), np.maximum(wet, _IDLE_COST)
+    for ring in range(1, math.ceil(min(rings, 2 * _BLOCKS))):
+        reached = dilated(wet) & ~wet & (bed < top)
+        if not reached.any():
+            break
+        costs[reached], wet = max(1 - ring / rings, _IDLE_COST), wet | reached
+    return costs
+
+
+def _sample(start: Start) -> NDArray[np.float64]:
+    """The bed, NaN outside the domain, and the depth, at the middle of each block."""
+    subdomain, cells = start.subdomain, start.flood.grid.cells
+    # Blocks are near to square, and about as large as the tiles that steps skip.
+    side = max(16, max(cells) / _BLOCKS)
+    counts = [math.ceil(n / side) for n in cells]
+    middles = [
+        ((np.arange(m) + 0.5) * n / m).astype(int) for m, n in zip(counts, cells, strict=True)
+    ]
+    ends = zip(middles, subdomain.box.lo, subdomain.box.hi, strict=True)
+    mine = [slice(*np.searchsorted(middle, [lo, hi])) for middle, lo, hi in ends]
+    places = subdomain.layout.index(np.ix_(*(m[s] for m, s in zip(middles, mine, strict=True))))
+    local = np.where(start.kind[places], np.nan, start.bed[places]).T, start.state[0, places].T
+    values = np.empty((2, *counts[::-1]))
+    for window, part in subdomain.world.everyones((mine[::-1], local)):
+        values[(slice(None), *window)] = part
+    return values

@@ -1,0 +1,87 @@
+"""Decides which cells the update computes, and which of them wait for the halos."""
+
+import sys
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from distfv.backends.base import Array
+from distfv.backends.stencil import Boxes, Stencil, as_boxes, clipped
+from distfv.grid import SIDES, Box
+from distfv.kernels.shallow_water import Kind
+from distfv.models.shallow_water.sources import Sources
+from distfv.models.shallow_water.start import Start
+from distfv.models.tiles import ActiveTiles
+
+#: The rim's thickness along x and along the other axes: thinner boxes would waste lanes and rows.
+_RIM = (112, 16)
+
+
+def interior_and_rim(box: Box, overlap: bool) -> tuple[list[Box], list[Box]]:
+    """The cells that need no ghost cell, and the rest. Without overlap, all are rim."""
+    if not overlap:
+        return [], [box]
+    rim = []
+    for axis in reversed(range(len(box.lo))):
+        lo, hi = box.lo[axis], box.hi[axis]
+        first = min(lo + _RIM[axis > 0], hi)
+        last = max(hi - _RIM[axis > 0], first)
+        rim += [box.spanning(axis, lo, first), box.spanning(axis, last, hi)]
+        box = box.spanning(axis, first, last)
+    return [box], rim
+
+
+class Coverage:
+    """Keeps some stencils' boxes on the active tiles. Each stencil has its own part of the grid."""
+
+    def __init__(
+        self,
+        start: Start,
+        sources: Sources,
+        peaks: Array,
+        stencils: Sequence[tuple[Stencil, Sequence[Box]]],
+        skip_dry: bool,
+    ) -> None:
+        self._rain, self._stencils = start.flood.rain, stencils
+        self._tiles, self._steps_left, self._is_raining = None, 0, False
+        layout = start.subdomain.layout
+        self._cover(as_boxes([layout.box], len(layout.box.lo)))
+        if skip_dry and layout.box:
+            slabs = layout.box.slabs()
+            domain = ((slab, layout.view(start.kind, slab) != Kind.NODATA) for slab in slabs)
+            gates = _gates(start, peaks.backend.tile)
+            self._tiles = ActiveTiles(peaks, domain, gates, layout.cells(sources.cells))
+            self._cover(self._tiles.boxes)
+
+    def allow(self, steps: int, stop: float) -> tuple[int, bool]:
+        """Make ready for steps towards `stop`: how many may be taken, and whether boxes changed."""
+        tiles, changed = self._tiles, False
+        if tiles is None:
+            return steps, changed
+        if not self._is_raining and self._rain and self._rain.integral(stop) > 0:
+            self._is_raining, self._steps_left = True, 0
+        if not self._steps_left:
+            if changed := tiles.update(everywhere=self._is_raining):
+                self._cover(tiles.boxes)
+            self._steps_left = sys.maxsize if tiles.is_settled else tiles.size
+        steps = min(steps, self._steps_left)
+        self._steps_left -= steps
+        return steps, changed
+
+    def _cover(self, boxes: Boxes) -> None:
+        #: The number of cells that a step now computes.
+        self.cells = int(np.diff(boxes, axis=1).prod(axis=2).sum())
+        for stencil, parts in self._stencils:
+            stencil.set_boxes(
+                np.concatenate([boxes[:0], *(clipped(boxes, part) for part in parts)])
+            )
+
+
+def _gates(start: Start, width: int) -> Iterator[Box]:
+    """The bands that water can enter unannounced: from another rank, or through a side."""
+    box, grid = start.subdomain.box, start.flood.grid
+    for axis, (lo, hi) in enumerate(zip(box.lo, box.hi, strict=True)):
+        bands = (lo > 0, (lo, lo + width)), (hi < grid.cells[axis], (hi - width, hi))
+        for side, (is_seam, span) in zip(SIDES[axis], bands, strict=True):
+            if is_seam or start.flood.boundary(side).type not in ("wall", "open"):
+                yield box.spanning(axis, *span)
