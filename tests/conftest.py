@@ -7,25 +7,24 @@ import pytest
 
 #: Public reference data, which is not part of the project.
 DATA = Path(os.environ.get("DISTFV_DATA", Path(__file__).parents[2] / "shared" / "data"))
-#: A run of the whole suite may skip only tests with this mark.
-OPTIONAL = "reference_data"
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", f"{OPTIONAL}: needs the folder named by DISTFV_DATA")
+    config.addinivalue_line("markers", "reference_data: needs the folder named by DISTFV_DATA")
+    config.addinivalue_line("markers", "optional: CI may skip it")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """In CI a missing MPI, OpenCL or NVRTC must not look green."""
     report = yield
-    if report.skipped and os.environ.get("CI") and not item.get_closest_marker(OPTIONAL):
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("optional"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[-1]}"
     return report
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker(OPTIONAL) and not DATA.is_dir():
+    if item.get_closest_marker("reference_data") and not DATA.is_dir():
         pytest.skip(f"no reference data in {DATA}; set DISTFV_DATA")
 
 

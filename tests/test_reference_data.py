@@ -6,7 +6,7 @@ import pytest
 from tests import files
 from tests.conftest import DATA
 
-pytestmark = pytest.mark.reference_data
+pytestmark = [pytest.mark.reference_data, pytest.mark.optional]
 
 MONAI = """
 [terrain]

@@ -12,6 +12,7 @@ from typing import Any
 
 import netCDF4
 import numpy as np
+from mpi4py import MPI
 from numpy.typing import NDArray
 
 from distfv import __version__
@@ -42,6 +43,7 @@ def create_file(
     form: Any = "NETCDF3_64BIT_DATA" if is_huge else "NETCDF3_64BIT_OFFSET"
     with writing(path):
         dataset = netCDF4.Dataset(path, "w", format=form)
+        dataset.set_fill_off()
     file = GridFile(path, dataset)
     with file.writing():
         standard = {"Conventions": "CF-1.8", "source": f"distfv {__version__}"}
@@ -72,17 +74,23 @@ class GridFile:
 
     def __init__(self, path: Path, dataset: netCDF4.Dataset) -> None:
         self.path, self._dataset = path, dataset
-        dataset.set_fill_off()
         dataset.set_auto_maskandscale(False)
 
     @staticmethod
     def open(path: Path, comm: Any = None) -> "GridFile":
         """With an MPI communicator, opening, `sync` and `close` are collective."""
-        together: dict[str, Any] = {"parallel": True, "comm": comm} if comm else {}
         with writing(path):
-            return GridFile(
-                path, netCDF4.Dataset(path, "r+", format="NETCDF3_64BIT_OFFSET", **together)
-            )
+            if comm:
+                # Data sieving locks the file, and a rank whose write fails never unlocks it.
+                hints = MPI.Info.Create({"romio_ds_write": "disable"})
+                together: dict[str, Any] = {"parallel": True, "comm": comm, "info": hints}
+                # PnetCDF never fills, and the format only tells netCDF to use it.
+                dataset = netCDF4.Dataset(path, "r+", format="NETCDF3_64BIT_OFFSET", **together)
+                hints.Free()
+            else:
+                dataset = netCDF4.Dataset(path, "r+")
+                dataset.set_fill_off()
+        return GridFile(path, dataset)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

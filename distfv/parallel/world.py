@@ -102,10 +102,10 @@ class World:
 
 def check_launcher() -> None:
     """Refuse to be one of several unconnected copies, which would overwrite each other's work."""
-    size = next((os.environ[name] for name in _LAUNCHER_SIZES if name in os.environ), "1")
-    if MPI.COMM_WORLD.size == 1 and size != "1":
+    name = next((name for name in _LAUNCHER_SIZES if name in os.environ), "")
+    if MPI.COMM_WORLD.size == 1 and (size := os.environ.get(name, "1")) != "1":
         raise InputError(
-            f"the launcher started {size} processes, but MPI did not connect them. "
+            f"the launcher started {size} processes (says {name}), but MPI did not connect them. "
             f"Use the launcher that belongs to {mpi_library()}"
         )
 
