@@ -216,6 +216,7 @@ def test_overrides(job):
         ('terrain.elevation = "far.tif"', "terrain covers only 100 to 112"),
         ('terrain.elevation = "void.tif"', "has no data anywhere"),
         ('terrain.elevation = "cut.asc"', "cut.asc is damaged or cut short"),
+        ('terrain.elevation = "typo.asc"', "typo.asc, line 8: 'l2.5' is not a number"),
         ('terrain.elevation = "two.nc"', r"several maps: name one of a, b"),
         ('terrain.elevation = "two.nc?c"', r"has no map 'c'"),
         ("terrain.elevation = -32768", "beyond any real terrain"),
@@ -258,6 +259,8 @@ def test_bad_input_names_its_cause(job, tmp_path, text, message):
     files.geojson(tmp_path / "far.geojson", (500, 500, 600, 600))
     files.netcdf(tmp_path / "two.nc", RELIEF, np.arange(12), np.arange(8), names="ab")
     files.ascii_grid(tmp_path / "cut.asc", RELIEF)
+    typo = (tmp_path / "cut.asc").read_text().replace(f"{RELIEF[6, 3]:.17g}", "l2.5")
+    (tmp_path / "typo.asc").write_text(typo)
     (tmp_path / "cut.asc").write_text((tmp_path / "cut.asc").read_text()[:-400])
     with pytest.raises(InputError, match=message):
         job(f"{GRID}{text}\n")

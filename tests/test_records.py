@@ -31,6 +31,11 @@ def record(tmp_path):
         "t | z\n0 | 0.5\n1800 | 2.25\n3600 | -1\n",
         "time (min), z\n0, 0.5\n30, 2.25\n60, -1\n",
         "Hours;z\n0;0,5\n0,5;2,25\n1;-1\n",
+        "level,time\n0.5,0\n2.25,1800\n-1,3600\n",
+        "site,t,z,remark\nA,0,0.5,\nA,1800,2.25,peak\nA,3600,-1,\n",
+        't,z\n0,0.5\n"1,800",2.25\n"3,600.0",-1\n',
+        "0;0,5\n1\u00a0800;2,25\n3\u00a0600;-1\n",
+        "Gauge 4 in 2023\n# t z\n0 0.5\n1800 2.25\n3600 -1\n",
         "0:00,0.5\n0:30,2.25\n01:00:00,-1\n",
     ],
 )
@@ -52,6 +57,11 @@ def test_dates_in_other_spellings(record, stamp):
     assert (found.times.tolist(), found.values.tolist()) == ([start, start + 3600], [1, 2])
 
 
+def test_dates_may_be_in_any_column(record):
+    found = record("rain,when\n1,2023-08-27 10:00\n2,2023-08-27 11:00\n")
+    assert (np.diff(found.times).tolist(), found.values.tolist()) == ([3600], [1, 2])
+
+
 def test_columns_by_heading_or_number(record):
     text = "Date,Time,Temp,Rain\n2023-08-27,10:00,5,1\n2023-08-27,11:00,6,2\n"
     assert record(text, column="rain").values.tolist() == [1, 2]
@@ -70,6 +80,7 @@ def test_columns_by_heading_or_number(record):
         ("0;900\n10;1,250\n", "line 2: the comma in '1,250'"),
         ("0;0,5\n1.800;2\n", "the comma in '0,5'"),
         ("01/02/2024,1\n01/03/2024,2\n", "line 1: '01/02/2024' may have the day or the month"),
+        ("date,a\n45165.5,1\n45166,2\n", "line 2: '45165.5' is not a date"),
         ("2024-02-28,1\n2024-02-31,2\n", "line 2: '2024-02-31' is not a date"),
     ],
 )

@@ -108,7 +108,7 @@ class Series(Table):
     rows: Annotated[list[tuple[Number, Number]], Field(min_length=1)] | None = None
     """Pairs of a time in seconds and a value. A repeated time is a jump."""
     file: str | None = None
-    """A text table whose first column is seconds or dates."""
+    """A text table with a column of seconds or dates."""
     column: str | int | None = None
     """The heading or number of the values' column, where the file has several."""
     scale: Number = 1.0

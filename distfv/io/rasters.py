@@ -1,5 +1,6 @@
 """Opens rasters for reading by windows: netCDF through netCDF4, and all else through GDAL."""
 
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ from numpy.typing import NDArray
 
 from distfv.errors import InputError
 from distfv.grid import Box
+from distfv.io.tables import NUMBER
 
 _NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", ".netcdf")
+_ASCII_HEADER = re.compile(r"\s*($|n(cols|rows)|[xy]ll|cellsize|d[xy]|nodata)", re.IGNORECASE)
 _AXIS_NAMES = (
     {"x", "xx", "lon", "longitude", "easting", "projection_x_coordinate", "degrees_east"},
     {"y", "yy", "lat", "latitude", "northing", "projection_y_coordinate", "degrees_north"},
@@ -87,6 +90,8 @@ def _open_gdal(path: Path) -> Raster:
         raise InputError(f"{path} cannot be read as a raster: {error}") from error
     if not dataset.count or dataset.transform.is_degenerate:
         raise InputError(f"{path} has no band of values, or its cells have no size")
+    if dataset.driver == "AAIGrid":
+        _check_ascii(path, dataset.width * dataset.height)
 
     def read(rows: slice, columns: slice) -> Any:
         window = rasterio.windows.Window.from_slices(rows, columns)
@@ -98,6 +103,23 @@ def _open_gdal(path: Path) -> Raster:
     crs = pyproj.CRS(dataset.crs.to_wkt()) if dataset.crs else None
     box = Box((0, 0), (dataset.width, dataset.height))
     return Raster(str(path), box, dataset.transform, crs, _metres(dataset.units[0]), read)
+
+
+def _check_ascii(path: Path, cells: int) -> None:
+    """GDAL would take a word for a height of zero, and ignore values beyond the header's count."""
+    count, is_header = 0, True
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for number, line in enumerate(lines, 1):
+            if is_header := is_header and bool(_ASCII_HEADER.match(line)):
+                continue
+            words = line.split()
+            count += len(words)
+            if line.encode().translate(None, b"0123456789+-.,eE \t\n"):
+                for word in words:
+                    if not NUMBER.fullmatch(word) and word.lower() not in ("nan", "-nan"):
+                        raise InputError(f"{path}, line {number}: {word[:40]!r} is not a number")
+    if count != cells:
+        raise InputError(f"{path} is damaged or cut short: it has {count} values for {cells} cells")
 
 
 def _open_netcdf(path: Path, name: str | None) -> Raster:

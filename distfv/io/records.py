@@ -1,8 +1,7 @@
-"""Reads a record of times and values from a text table, as people and spreadsheets save them."""
+"""Reads a record of times and values from the cells of a text table."""
 
-import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -11,21 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.errors import InputError
+from distfv.io.tables import CLOCK, DATE, GAP, NUMBER, Table, read_table
 
-MAX_BYTES = 64 << 20
-
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
-_CLOCK = re.compile(r"\d+:\d\d(:\d\d(\.\d*)?)?")
-_DATE = re.compile(
-    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}T|\d\d?\.?[- ][A-Za-z]{3,9}\.?[-, ]+\d{2,4}"
-    r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
-)
-_AFTER_DATE = re.compile(r"\d\d?:\d\d.*|[AP]M|UTC|GMT|Z|[-+]\d\d:\d\d", re.IGNORECASE)
 _ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$", re.IGNORECASE)
-_GAP = re.compile(r"|nan|na|n/a|#n/a|null|none|-+", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _TIME_UNITS = {r"min|mins|minutes?": 60, r"h|hrs?|hours?": 3600, r"d|days?": 86400}
-
-Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -46,127 +35,67 @@ class Record:
 
 def read_record(path: Path, column: str | int | None = None, zone: tzinfo = UTC) -> Record:
     """`column` is a heading, or a number from 1. Dates without a time zone are taken in `zone`."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than a series may be, {MAX_BYTES >> 20} MB")
-    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\u2212", "-")
-    lines = [(k, line) for k, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
-    rows = _split(lines, _choose_separator(lines))
-    first = next((k for k, (_, cells) in enumerate(rows) if _is_entry(cells)), None)
-    if first is None:
-        raise InputError(f"{path} has no row of a time and a value; it must be a UTF-8 text table")
-    while (
-        first and _is_time(rows[first - 1][1][0]) and len(rows[first - 1][1]) == len(rows[first][1])
-    ):
-        first -= 1  # a row whose value is bad or missing is no heading
-    entries = [row for row in rows[first:] if not row[1][0].startswith("#")]
-    width = max(len(cells) for _, cells in entries)
-    headings = next((cells for _, cells in rows[:first][::-1] if len(cells) >= width), [])
-    index = _choose_column(path, column, [cells for _, cells in rows[:first]], width)
-
-    numbers = np.array([number for number, _ in entries])
-    stamps = [cells[0] for _, cells in entries]
-    readings = [cells[index] if index < len(cells) else "" for _, cells in entries]
-    is_dated, is_clock = bool(_DATE.match(stamps[0])), bool(_CLOCK.fullmatch(stamps[0]))
-    kind = _DATE.match if is_dated else _CLOCK.fullmatch if is_clock else _NUMBER.fullmatch
-    for number, stamp in zip(numbers, stamps, strict=True):
+    table = read_table(path)
+    lines = np.array([number for number, _ in table.rows])
+    stamps, readings = (
+        table.column(table.time_column),
+        table.column(_choose_column(path, table, column)),
+    )
+    heading = table.headings[table.time_column] if table.headings else ""
+    is_dated, is_clock = bool(DATE.match(stamps[0])), bool(CLOCK.fullmatch(stamps[0]))
+    kind = DATE.match if is_dated else CLOCK.fullmatch if is_clock else NUMBER.fullmatch
+    for line, stamp in zip(lines, stamps, strict=True):
         if not kind(stamp):
-            raise InputError(f"{path}, line {number}: {stamp[:40]!r} is not a time like the first")
-    columns = [readings] if is_dated or is_clock else [readings, stamps]
-    values, *seconds = _numbers(path, numbers, columns)
+            raise InputError(f"{path}, line {line}: {stamp[:40]!r} is not a time like the first")
+    values, *seconds = _numbers(
+        path, lines, [readings] if is_dated or is_clock else [readings, stamps]
+    )
     if is_dated:
-        times = _dates(path, numbers, stamps, zone)
+        times = _dates(path, lines, stamps, zone)
     elif is_clock:
         times = np.array([np.polyval([*map(float, f"{s}:0".split(":")[:3])], 60) for s in stamps])
+    elif "date" in heading.lower():
+        raise InputError(f"{path}, line {lines[0]}: {stamps[0]!r} is not a date; write YYYY-MM-DD")
     else:
-        times = seconds[0] * _seconds_per_unit(headings[0] if headings else "")
-    return Record(str(path), times, values, numbers, is_dated)
+        times = seconds[0] * _seconds_per_unit(heading)
+    return Record(str(path), times, values, lines, is_dated)
 
 
-def _is_time(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _CLOCK.fullmatch(cell) or _DATE.match(cell))
-
-
-def _is_entry(cells: Sequence[str]) -> bool:
-    return _is_time(cells[0]) and any(map(_NUMBER.fullmatch, cells[1:]))
-
-
-def _split(lines: Iterable[tuple[int, str]], separator: str) -> list[Row]:
-    rows = []
-    for number, line in lines:
-        line = re.sub(r"(?<=\S)\s+#.*", "", line)
-        line = " ".join(line.split()) if separator == " " else line[: csv.field_size_limit()]
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        while cells and not cells[0] and any(map(_is_time, cells[2:])):  # a table may be indented
-            cells.pop(0)
-        while len(cells) > 2 and _DATE.match(cells[0]) and _AFTER_DATE.fullmatch(cells[1]):
-            cells[:2] = [" ".join(cells[:2])]
-        rows.append((number, cells or [""]))
-    return rows
-
-
-def _choose_separator(lines: Sequence[tuple[int, str]]) -> str:
-    """The first that leaves the most rows with only a time and numbers."""
-
-    def score(separator: str) -> int:
-        return sum(
-            1 + all(_NUMBER.fullmatch(x) or _GAP.fullmatch(x) for x in cells[1:])
-            for _, cells in _split([*lines[:100], *lines[-100:]], separator)
-            if _is_entry(cells)
-        )
-
-    return max(";\t|, ", key=score)
-
-
-def _choose_column(
-    path: Path, column: str | int | None, above: Sequence[list[str]], width: int
-) -> int:
-    headings = max(above[::-1], key=len, default=[])
-    choices = f"one of {', '.join(map(repr, headings[1:]))}" if len(headings) >= width else ""
-    choices = choices or f"a number from 2 to {width}"
-    if column is None:
-        if width == 2:
-            return 1
-        raise InputError(
-            f"{path} has {width - 1} columns of values: "
-            f'write {{ file = "{path.name}", column = ... }} with {choices}'
-        )
-    if isinstance(column, int):
-        if 2 <= column <= width:
-            return column - 1
+def _choose_column(path: Path, table: Table, wanted: str | int | None) -> int:
+    names = dict(enumerate(table.headings))
+    columns = {k: names.get(k) or k + 1 for k in table.value_columns}
+    if isinstance(wanted, str):
+        found = [k for k, name in columns.items() if str(name).lower() == wanted.strip().lower()]
     else:
-        for cells in above[::-1]:
-            names = [name.lstrip("# ").casefold() for name in cells]
-            if names[1:].count(column.strip().casefold()) == 1:
-                # A date and a time of day in two columns have become one.
-                is_split = len(names) > 2 and "date" in names[0] and "time" in names[1]
-                return names.index(column.strip().casefold(), 1) - is_split
-    raise InputError(f"{path} has no single column {column!r}: choose {choices}")
+        found = [k for k in columns if wanted in (None, k + 1)]
+    if len(found) == 1:
+        return found[0]
+    problem = f"no single column {wanted!r}" if wanted else f"{len(found)} columns of values"
+    raise InputError(
+        f'{path} has {problem}: write {{ file = "{path.name}", column = ... }} '
+        f"with one of {', '.join(map(repr, columns.values()))}"
+    )
 
 
 def _numbers(
     path: Path, lines: NDArray[np.int64], columns: Sequence[Sequence[str]]
 ) -> list[NDArray[np.float64]]:
-    """Commas are decimal marks, unless they could be separating thousands."""
-    with_comma = [(k, x) for cells in columns for k, x in enumerate(cells) if "," in x]
-    if with_comma:
-        k, example = with_comma[0]
-        has_points = any("." in x for cells in columns for x in cells)
-        if has_points or all(re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", x) for _, x in with_comma):
-            raise InputError(
-                f"{path}, line {lines[k]}: the comma in {example!r} may mark decimals or 1000s; "
-                "write numbers with a decimal point and no thousands separator"
-            )
+    """Commas separate thousands in a file with decimal points, and otherwise mark decimals."""
+    commas = [(k, x) for cells in columns for k, x in enumerate(cells) if "," in x]
+    has_points = any("." in x for cells in columns for x in cells)
+    if commas and has_points != all(_GROUPED.fullmatch(x) for _, x in commas):
+        k, example = commas[0]
+        raise InputError(
+            f"{path}, line {lines[k]}: the comma in {example!r} may mark decimals or thousands; "
+            "write numbers with a decimal point and no thousands separator"
+        )
 
     def number(k: int, cell: str) -> float:
-        if _GAP.fullmatch(cell):
+        if GAP.fullmatch(cell):
             return np.nan
-        if _NUMBER.fullmatch(cell) and cell.count(",") + cell.count(".") < 2:
-            value = float(cell.replace(",", ".").lower().replace("d", "e"))
-            if np.isfinite(value):
-                return value
+        plain = cell.replace(",", "" if has_points else ".").lower().replace("d", "e")
+        if NUMBER.fullmatch(cell) and plain.count(".") < 2 and np.isfinite(value := float(plain)):
+            return value
         raise InputError(f"{path}, line {lines[k]}: {cell[:40]!r} is not a number")
 
     return [np.array([number(k, cell) for k, cell in enumerate(cells)]) for cells in columns]

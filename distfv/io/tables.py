@@ -1,0 +1,127 @@
+"""Splits a text table of times and values into cells, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from distfv.errors import InputError
+
+MAX_BYTES = 64 << 20
+
+NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
+CLOCK = re.compile(r"\d+:\d\d(:\d\d(\.\d*)?)?")
+DATE = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d{8}T|\d\d?\.?[- ][A-Za-z]{3,9}\.?[-, ]+\d{2,4}"
+    r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4}"
+)
+GAP = re.compile(r"|nan|na|n/a|#n/a|null|none|-+", re.IGNORECASE)
+
+_AFTER_DATE = re.compile(r"\d\d?:\d\d.*|[AP]M|UTC|GMT|Z|[-+]\d\d:\d\d", re.IGNORECASE)
+_TIME_HEADING = re.compile(r"#? *(t|time|date|datetime|timestamp|seconds)\s*([(\[_].*)?", re.I)
+
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` have their line numbers. `headings` are empty unless every column has one."""
+
+    headings: list[str]
+    rows: list[Row]
+    time_column: int
+
+    def column(self, index: int) -> list[str]:
+        return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
+
+    @property
+    def value_columns(self) -> list[int]:
+        """The other columns that hold a number; remarks and names do not."""
+        columns = range(max(len(cells) for _, cells in self.rows))
+        others = (k for k in columns if k != self.time_column)
+        return [k for k in others if any(map(NUMBER.fullmatch, self.column(k)))]
+
+
+def read_table(path: Path) -> Table:
+    """Titles, comments and empty rows are left out."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than a series may be, {MAX_BYTES >> 20} MB")
+    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\u2212", "-")
+    text = re.sub(r"(?<=\d)[\u00a0\u202f](?=\d{3})", "", text)  # spaces between thousands
+    lines = [(k, line) for k, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
+    rows = _split(lines, _choose_separator(lines))
+    last = next((cells for _, cells in reversed(rows) if _is_entry(cells)), None)
+    if last is None:
+        raise InputError(f"{path} has no row of a time and a value; it must be a UTF-8 text table")
+
+    # The entries begin with the first row that is like the last, even if it lacks its value.
+    key = next(k for k, cell in enumerate(last) if _is_time(cell))
+    first = next(
+        k for k, (_, cells) in enumerate(rows) if _is_entry(cells) and _has_time(cells, key)
+    )
+    while first and _has_time(cells := rows[first - 1][1], key) and len(cells) <= len(last):
+        first -= 1
+    entries = [row for row in rows[first:] if not row[1][0].startswith("#")]
+    candidates = (_headings(cells, last) for _, cells in rows[:first])
+    # Of two rows of headings, the second holds units.
+    fitting = [cells for cells in candidates if len(cells) >= len(last)][-2:]
+    named = (cells for cells in fitting if any(map(_TIME_HEADING.fullmatch, cells)))
+    headings = next(named, fitting[-1] if fitting else [])
+    dated = (k for k, cell in enumerate(last) if DATE.match(cell) or CLOCK.fullmatch(cell))
+    titled = (k for k, cell in enumerate(headings[: len(last)]) if _TIME_HEADING.fullmatch(cell))
+    return Table(headings, entries, next(dated, next(titled, key)))
+
+
+def _is_time(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or CLOCK.fullmatch(cell) or DATE.match(cell))
+
+
+def _has_time(cells: Sequence[str], column: int) -> bool:
+    return column < len(cells) and _is_time(cells[column])
+
+
+def _is_entry(cells: Sequence[str]) -> bool:
+    is_comment = cells[0].startswith("#")
+    return not is_comment and sum(map(_is_time, cells)) > 1 and any(map(NUMBER.fullmatch, cells))
+
+
+def _split(lines: Iterable[tuple[int, str]], separator: str) -> list[Row]:
+    rows = []
+    for number, line in lines:
+        line = re.sub(r"(?<=\S)\s+#.*", "", line[:10_000])
+        line = " ".join(line.split()) if separator == " " else line
+        cells: list[str] = []
+        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True)):
+            if cells and DATE.match(cells[-1]) and _AFTER_DATE.fullmatch(cell.strip()):
+                cells[-1] += f" {cell.strip()}"
+            else:
+                cells.append(cell.strip())
+        while cells and not cells[-1]:
+            cells.pop()
+        rows.append((number, cells or [""]))
+    return rows
+
+
+def _choose_separator(lines: Sequence[tuple[int, str]]) -> str:
+    """The first that gives the most entries, above all ones that hold only times and numbers."""
+
+    def score(separator: str) -> int:
+        return sum(
+            1 + all(_is_time(cell) or bool(GAP.fullmatch(cell)) for cell in cells)
+            for _, cells in _split([*lines[:100], *lines[-100:]], separator)
+            if _is_entry(cells)
+        )
+
+    return max(";\t|, ", key=score)
+
+
+def _headings(cells: list[str], entry: Sequence[str]) -> list[str]:
+    """A date and a time of day in two columns have become one cell of each entry."""
+    cells = cells[1:] if cells[0] == "#" else [cells[0].lstrip("# "), *cells[1:]]
+    for k, (cell, following) in enumerate(pairwise(cells)):
+        is_pair = "date" in cell.lower() and "time" in following.lower()
+        if is_pair and len(cells) > len(entry):
+            return [*cells[: k + 1], *cells[k + 2 :]]
+    return cells
