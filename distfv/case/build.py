@@ -86,6 +86,7 @@ def build_job(case: schema.Case, folder: Path) -> Job:
     )
     for key in ("interval", "gauge_interval", "checkpoint_interval"):
         interval = getattr(case.output, key)
-        if interval and interval < flood.shortest_step and case.time.end > 1e6 * interval:
-            raise InputError(f"output.{key}: {interval:g} s is far shorter than any time step")
+        count = case.time.end / interval if interval else 0
+        if count > (1e12 if count and interval > flood.shortest_step else 1e6):
+            raise InputError(f"output.{key}: {interval:g} s would mean {count:.3g} writes")
     return Job(case, folder, flood, timeline)

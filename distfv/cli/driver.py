@@ -89,7 +89,7 @@ class Driver:
                     simulation.time >= pause or self._is_checkpoint_overdue(),
                     signal_received() or self._is_time_short(),
                 )
-                if report:
+                if report or simulation.time >= self._end:
                     progress.show()
                 if (save or stop) and simulation.time < self._end:
                     self._checkpoint()

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import json
 import math
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -45,11 +46,15 @@ class Folder:
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = (self.path / ".lock").open("w")
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            if error.errno in (errno.EAGAIN, errno.EACCES):  # other errors mean no locks here
-                raise InputError(f"another job is writing to {self.path}") from None
+        for _ in range(30):  # the ranks of a job that was just killed take a moment to go
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                if error.errno in (errno.EAGAIN, errno.EACCES):  # other errors mean no locks here
+                    time.sleep(0.1)
+                    continue
+            return
+        raise InputError(f"another job is writing to {self.path}")
 
     def clear(self) -> None:
         """Delete an earlier run's results and pictures, and nothing else."""

@@ -19,10 +19,10 @@ class Sources:
     """Building one is collective."""
 
     def __init__(self, start: Start) -> None:
-        self._start, self._flood = start, start.flood
+        self._flood, self._area = start.flood, start.cells * start.flood.grid.cell_size
         flood, world = start.flood, start.subdomain.world
         with world.together():
-            self._cells = [self._fed_cells(inflow) for inflow in flood.inflows]
+            self._cells = [_fed_cells(start, inflow) for inflow in flood.inflows]
         counts = world.everyones([len(cells) for cells in self._cells])
         #: The number of cells that each inflow feeds, on all ranks.
         self.counts: list[int] = [sum(each) for each in zip(*counts, strict=True)]
@@ -40,8 +40,7 @@ class Sources:
 
     def rained(self, time: float) -> float:
         """The volume of rain that has fallen on the domain."""
-        rain, area = self._flood.rain, self._start.cells * self._flood.grid.cell_size
-        return rain.integral(time) * area if rain else 0.0
+        return self._flood.rain.integral(time) * self._area if self._flood.rain else 0.0
 
     def discharged(self, time: float) -> float:
         """The volume that the inflows have delivered."""
@@ -72,24 +71,25 @@ class Sources:
             weights=backend.array(weights),
         )
 
-    def _fed_cells(self, inflow: Inflow) -> NDArray[np.int64]:
-        """This rank's cells within an inflow's circle, and always the one at its centre."""
-        grid, subdomain = self._flood.grid, self._start.subdomain
-        centre = self._start.locate(inflow.name, inflow.at)
-        reach = math.ceil(inflow.radius / min(grid.spacing)) + 1
-        box = Box.of(centre).grown(reach) & subdomain.box
-        if not box:
-            return np.zeros(0, np.int64)
-        distance = sum((x - at) ** 2 for x, at in zip(grid.centres(box), inflow.at, strict=True))
-        cells = subdomain.layout.indices(box)
-        fed = np.ravel(distance <= inflow.radius**2)
-        if centre in box:
-            fed |= cells == subdomain.layout.index(centre)
-        return cells[fed & (self._start.kind[cells] != Kind.NODATA)]
-
     def _limit(self, series: Series, depth_per_unit: float) -> StepLimit:
         """A step must resolve the waves in the water that it adds itself."""
         flood = self._flood
         rate = np.sqrt(flood.gravity * depth_per_unit * series.peaks) * flood.rate_per_speed
         with np.errstate(divide="ignore"):
             return StepLimit(series, np.cbrt(flood.courant / rate) ** 2, series.onsets)
+
+
+def _fed_cells(start: Start, inflow: Inflow) -> NDArray[np.int64]:
+    """This rank's cells within an inflow's circle, and always the one at its centre."""
+    grid, subdomain = start.flood.grid, start.subdomain
+    centre = start.locate(inflow.name, inflow.at)
+    reach = math.ceil(min(inflow.radius / min(grid.spacing), max(grid.cells))) + 1
+    box = Box.of(centre).grown(reach) & subdomain.box
+    if not box:
+        return np.zeros(0, np.int64)
+    distance = sum((x - at) ** 2 for x, at in zip(grid.centres(box), inflow.at, strict=True))
+    cells = subdomain.layout.indices(box)
+    fed = np.ravel(distance <= inflow.radius * inflow.radius)
+    if centre in box:
+        fed |= cells == subdomain.layout.index(centre)
+    return cells[fed & (start.kind[cells] != Kind.NODATA)]
