@@ -1,6 +1,7 @@
 """The CPU back end: NumPy memory, and vectorised C called through ctypes."""
 
 import ctypes
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -34,6 +35,11 @@ class CpuBackend(Backend):
         super().__init__()
         self._compiler = compiler.find_compiler()
         self._try_flags(_SCHEDULING, "#ifdef __clang__\n#error\n#endif\n")
+        # By default idle threads spin for milliseconds, which makes two jobs on the same cores ten
+        # times slower than they need be.
+        if "OMP_WAIT_POLICY" not in os.environ:
+            os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+            os.environ.setdefault("KMP_BLOCKTIME", "0")
         has_openmp = threads > 1 and self._try_flags(["-fopenmp"], _USES_OPENMP)
         self.threads = threads if has_openmp else 1
         self.boxes_to_fill = 8 * self.threads if has_openmp else 1
