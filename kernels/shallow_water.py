@@ -321,7 +321,9 @@ def flood_step(
     h_half, u_half = half_step(h, velocity, along, k, g)
     h_half = terrain.blank(0, 0, 0, maximum(h_half + 0.5 * rained, 0))
     if manning is not None:
-        u_half = slowed(h_half, u_half, 0.5 * dt)
+        # Friction is one long chain of operations. In a short loop of its own, several cells'
+        # chains overlap.
+        u_half = slowed(keep(h_half), [keep(u) for u in u_half], 0.5 * dt)
 
     fluxes = [face_flux(h_half, u_half, along[axis], terrain, axis, k[axis], g) for axis in axes]
     u_next = [keep(u) for u in new_velocity(h, velocity, added, fluxes, k)]
@@ -334,6 +336,8 @@ def flood_step(
     h_next = h + gain
     if remainder is not None:
         remainder[0] = gain - (h_next - h)
+    if manning is not None:
+        h_next = keep(h_next)
     u_next = slowed(h_next, u_next, dt)
 
     for row, value in enumerate([h_next, *u_next]):
