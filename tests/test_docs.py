@@ -17,7 +17,8 @@ def block(page, language):
 
 
 @pytest.mark.parametrize(
-    ("script", "page"), [("case-reference", "case-reference.md"), ("scaling-model", "performance.md")]
+    ("script", "page"),
+    [("case-reference", "case-reference.md"), ("scaling-model", "performance.md")],
 )
 def test_generated_text_is_current(script, page):
     text = subprocess.check_output([sys.executable, ROOT / "scripts" / script], text=True)
