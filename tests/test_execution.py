@@ -94,7 +94,7 @@ def test_every_launch_shape_gives_the_same_bits(backend_name, monkeypatch):
 
 def test_tuning_leaves_no_trace_and_is_remembered(tmp_path, monkeypatch):
     problem, backend = obstacle_course("float32"), open_backend("cpu", "float32")
-    backend.tuning_cells = 4096
+    backend.tuning_cells = backend.trial_cells = 4096
     monkeypatch.setattr(tuning, "cache_folder", lambda: tmp_path)
     assert outcome(run_on(backend, problem, 3)) == outcome(simulate(problem, 3))
     assert len(list(tmp_path.iterdir())) == 1

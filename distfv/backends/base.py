@@ -93,8 +93,9 @@ class Backend(ABC):
     shortest_box: int
     #: The side of the tiles in which dry ground is skipped.
     tile: int
-    #: The size of the grid on which launch shapes are tried, and from which that pays.
+    #: The size of grid from which trying launch shapes pays, and of the one that they are tried on.
     tuning_cells: int
+    trial_cells: int
     #: What tells this device from the others of its node. CPU ranks have none.
     identity: str | None = None
 
@@ -183,7 +184,7 @@ class Backend(ABC):
     ) -> Shape:
         """Trials run on scratch arrays, so that they leave no trace in the real ones."""
         ndim = schedule.kernel.ndim
-        side = round(self.tuning_cells ** (1 / ndim))
+        side = round(self.trial_cells ** (1 / ndim))
         sample = Layout(Box((0,) * ndim, (side,) * ndim), layout.ghost)
 
         @cache
@@ -203,7 +204,10 @@ class Backend(ABC):
 
         key = (str(self), shapes, self._stencil_source(schedule, shapes[0]).text)
         start, compiled = time.perf_counter(), self.compile_seconds
-        best = fastest(key, [partial(trial, shape) for shape in shapes])
+        try:
+            best = fastest(key, [partial(trial, shape) for shape in shapes])
+        except MemoryError:  # the run itself may still fit
+            best = 0
         self.compile_seconds = compiled + time.perf_counter() - start
         return shapes[best]
 

@@ -29,7 +29,7 @@ class CpuBackend(Backend):
     pace = 5e7
     shortest_box = 32
     tile = 16
-    tuning_cells = 1 << 21
+    tuning_cells, trial_cells = 1 << 22, 1 << 20
 
     def __init__(self, threads: int = 1) -> None:
         super().__init__()

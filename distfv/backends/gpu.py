@@ -29,7 +29,7 @@ class GpuBackend(Backend):
     dialect: str
     shortest_box = 8
     tile = 32
-    tuning_cells = 1 << 23
+    tuning_cells = trial_cells = 1 << 23
     #: The most threads in a group.
     largest_group = 1024
 
