@@ -200,7 +200,7 @@ def face_flux(
     return Flux(mass, *([*across[:axis], x, *across[axis + 1 :]] for x in (below, above)))
 
 
-def new_velocity(
+def velocity_after(
     h: Value,
     velocity: Sequence[Value],
     added: Value,
@@ -326,7 +326,7 @@ def flood_step(
         u_half = slowed(keep(h_half), [keep(u) for u in u_half], 0.5 * dt)
 
     fluxes = [face_flux(h_half, u_half, along[axis], terrain, axis, k[axis], g) for axis in axes]
-    u_next = [keep(u) for u in new_velocity(h, velocity, added, fluxes, k)]
+    u_next = [keep(u) for u in velocity_after(h, velocity, added, fluxes, k)]
     masses = limited_mass_fluxes(h, [flux.mass for flux in fluxes], k)
 
     gain = added if remainder is None else added + remainder[0]

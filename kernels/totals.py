@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from distfv.kernels.ops import Memory, Value, reduce_sum, where
 
 #: The grain of each of the parts into which a term is split.
-GRAINS = (2.0**-6, 2.0**-26, 2.0**-46, 2.0**-66)
+GRAINS = (2.0**-6, 2.0**-26, 2.0**-46, 2.0**-66, 2.0**-86)
 
 
 def exact_parts(x: Value) -> Iterator[Value]:

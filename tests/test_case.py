@@ -98,6 +98,14 @@ def test_degrees_are_never_taken_for_metres(job, tmp_path, crs):
         job('terrain.elevation = "dem.tif"')
 
 
+def test_web_mercator_is_never_taken_for_metres_on_the_ground(job, tmp_path):
+    files.geotiff(tmp_path / "dem.tif", RELIEF, 1.2e6, 5.9e6, 30, crs="EPSG:3857")
+    with pytest.raises(InputError, match=r"distorts lengths by 46%.*EPSG:32632"):
+        job('terrain.elevation = "dem.tif"')
+    grid = job('terrain.elevation = "dem.tif"\ngrid.crs = "EPSG:32632"').flood.grid
+    assert grid.spacing[0] == pytest.approx(30 / 1.46, rel=0.01)
+
+
 def test_layers_lie_later_over_earlier_and_polygons_touch_a_cell_once(job, tmp_path):
     patch = np.full((2, 3), 7.0)
     patch[0, 0] = -1

@@ -15,6 +15,8 @@ from distfv.grid import Box, Grid
 if TYPE_CHECKING:
     from distfv.io.rasters import Raster
 
+_MOST_DISTORTION = 0.05
+
 Bounds = Sequence[tuple[float, float]]
 
 
@@ -47,6 +49,8 @@ def build_grid(case: schema.Case, folder: Path) -> Grid:
     grid = Grid(tuple(bounds), tuple(cells), crs)
     if rasters and keys.bounds and all(x.value is None and x.expr is None for x in layers):
         _check_cover(grid, rasters)
+    if crs and grid.ndim == 2:
+        _check_scale(grid)
     return grid
 
 
@@ -82,6 +86,21 @@ def _check_cover(grid: Grid, rasters: Sequence["Raster"]) -> None:
             )
 
 
+def _check_scale(grid: Grid) -> None:
+    """The metres of Web Mercator and its like are not those on the ground."""
+    import pyproj
+
+    projection = pyproj.Proj(grid.crs)
+    longitude, latitude = projection(*(sum(ends) / 2 for ends in grid.bounds), inverse=True)
+    factors = projection.get_factors(longitude, latitude)
+    error = max(abs(factors.meridional_scale - 1), abs(factors.parallel_scale - 1))
+    if _MOST_DISTORTION < error < math.inf:
+        raise InputError(
+            f"{projection.crs.name} distorts lengths by {error:.0%} at this grid. "
+            f'Give grid.crs, a local projection such as "EPSG:{_utm_zone(longitude, latitude)}"'
+        )
+
+
 def _choose_crs(given: str | None, raster: "Raster | None") -> str | None:
     if given and given.lower() == "local":
         return None
@@ -103,18 +122,23 @@ def _choose_crs(given: str | None, raster: "Raster | None") -> str | None:
         culprit = "grid.crs" if given or not raster else raster.name
         raise InputError(
             f"{culprit} is in {crs.name}, whose unit is the {axis.unit_name}. "
-            f'Give grid.crs, a projection in metres such as "EPSG:{_utm_zone(raster)}"'
+            f'Give grid.crs, a projection in metres such as "EPSG:{_utm_zone(*_middle(raster))}"'
         )
     return crs.to_wkt()
 
 
-def _utm_zone(raster: "Raster | None") -> int:
+def _utm_zone(longitude: float, latitude: float) -> int:
+    return (32601 if latitude >= 0 else 32701) + int((longitude + 180) % 360 // 6)
+
+
+def _middle(raster: "Raster | None") -> tuple[float, float]:
+    """Its longitude and latitude, or any place for an example."""
     from distfv.io.resample import bounds_in
 
     if raster is None or raster.crs is None:
-        return 32632
+        return 9, 47
     west, south, east, north = bounds_in(raster, "EPSG:4326")
-    return (32601 if south + north >= 0 else 32701) + int(((west + east) / 2 + 180) % 360 // 6)
+    return (west + east) / 2, (south + north) / 2
 
 
 def _looks_geographic(raster: "Raster") -> bool:

@@ -1,6 +1,5 @@
 """Takes a simulation to its end, writing results and checkpoints on the way."""
 
-import math
 import time
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -142,7 +141,7 @@ class Driver:
             )
         elif status == "finished":
             updates = simulation.cells * (simulation.stepper.steps - self._first_step)
-            rate = updates / seconds["stepping"] / 1e6 if updates else math.nan
+            rate = updates / seconds["stepping"] / 1e6 if updates else 0
             print(
                 f"finished {self._end:g} s in {simulation.stepper.steps} steps and "
                 f"{seconds['total']:.1f} s ({rate:.0f} M cell-steps/s), "
