@@ -91,7 +91,8 @@ def _check_scale(grid: Grid) -> None:
     import pyproj
 
     projection = pyproj.Proj(grid.crs)
-    longitude, latitude = projection(*(sum(ends) / 2 for ends in grid.bounds), inverse=True)
+    x, y = (sum(ends) / 2 for ends in grid.bounds)
+    longitude, latitude = projection(x, y, inverse=True)
     factors = projection.get_factors(longitude, latitude)
     error = max(abs(factors.meridional_scale - 1), abs(factors.parallel_scale - 1))
     if _MOST_DISTORTION < error < math.inf:
