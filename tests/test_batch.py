@@ -253,6 +253,7 @@ def test_scaling_study(distfv, tmp_path, mode):
     table = distfv(*words).stdout
     points = json.loads((tmp_path / "scaling-results/scaling.json").read_text())["points"]
     assert [(p["ranks"], p["precision"]) for p in points] == [(1, "single"), (2, "single")]
+    assert points[0]["devices"] == points[1]["devices"]
     assert points[1]["efficiency"] == pytest.approx(points[1]["rate"] / points[0]["rate"] / 2)
     assert points[1]["cells"] == {"weak": 3600, "strong": 1764}[mode]
     assert (points[0]["checksum"] == points[1]["checksum"]) == (mode == "strong")

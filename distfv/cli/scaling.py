@@ -48,6 +48,8 @@ def run_study(study: Study, launcher: str | None, sbatch: str | None, overwrite:
         for path in earlier:
             path.unlink()
 
+    # Otherwise the smallest run would take the whole node's cores, and be no baseline.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     start = _words(launcher or ("mpirun" if sbatch is None else "srun"))
     commands = {n: [*start, "-n", str(n), *study.bench(n)] for n in study.ranks}
     if sbatch is not None:

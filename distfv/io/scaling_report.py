@@ -83,6 +83,6 @@ def _draw(points: list[Point], mode: str, path: Path) -> None:
         times = [1e3 * point["phase_seconds"].get(phase, {"mean": 0})["mean"] for point in points]
         phases.bar(ranks, times, bottom=below, label=phase)
         below = [a + b for a, b in zip(below, times, strict=True)]
-    phases.set(xlabel="ranks", ylabel="mean time a step (ms)")
+    phases.set(xlabel="ranks", ylabel="mean time a step (ms)", ylim=(0, 1.05 * max(below)))
     figure.legend(loc="outside right center")
     figure.savefig(path, dpi=150)
