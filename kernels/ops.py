@@ -40,10 +40,6 @@ def total(terms: Iterable[Value]) -> Value:
     return reduce(add, terms)
 
 
-def clamp(x: Value, low: Value, high: Value) -> Value:
-    return minimum(maximum(x, low), high)
-
-
 def flip_sign(x: Value, by: Value) -> Value:
     """`x`, negated where the sign bit of `by` is set."""
     return x.graph.apply("flip_sign", x, by) if _traced(x) else where(np.signbit(by), -x, x)

@@ -13,6 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 from distfv.codegen.cpu import MARGIN
 from distfv.grid import Box, Index
 
+#: The positions of some cells in a layout.
+Cells = NDArray[np.int64]
+
 #: Rows start on a multiple of this many entries: a cache line, in single precision.
 ALIGNMENT = 16
 

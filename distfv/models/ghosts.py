@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from distfv.backends.layout import Cells
 from distfv.grid import SIDES
 from distfv.parallel.subdomain import Subdomain
-
-Cells = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

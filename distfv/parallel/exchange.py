@@ -4,15 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from distfv.backends.base import Array, Launch
+from distfv.backends.layout import Cells
 from distfv.grid import Box
 from distfv.kernels.copies import copy_cells, pack, unpack
 from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.transports import Parcels, Transport
-
-Cells = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

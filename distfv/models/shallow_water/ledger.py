@@ -36,11 +36,11 @@ class Volume:
 def mark_edges(start: Start) -> NDArray[np.int64]:
     """Mark the cells that exchange water with the outside, and return their places."""
     layout, found = start.subdomain.layout, [np.zeros(0, np.int64)]
-    exits = [Kind.BEYOND, Kind.NODATA] if start.flood.nodata == "outflow" else [Kind.BEYOND]
+    last_exit = Kind.NODATA if start.flood.nodata == "outflow" else Kind.BEYOND
     for slab in start.subdomain.box.slabs():
         around = slab.grown(1)
         kind = layout.view(start.kind, around)
-        is_exit = (kind >= exits[0]) & (kind <= exits[-1])
+        is_exit = (kind >= Kind.BEYOND) & (kind <= last_exit)
         if not is_exit.any():
             continue
         beside = np.zeros(slab.shape, bool)

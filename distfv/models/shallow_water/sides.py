@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.base import Array, Launch
+from distfv.backends.layout import Cells
 from distfv.kernels.limiters import generalised_minmod
 from distfv.kernels.shallow_water import Kind
 from distfv.kernels.sides import Outside, level_side, open_side, reflect
-from distfv.models.ghosts import Cells, Ghosts, side_ghosts
+from distfv.models.ghosts import Ghosts, side_ghosts
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Forcing, StepLimit
