@@ -7,9 +7,11 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 AXES = "xyz"
 SIDES = (("west", "east"), ("south", "north"), ("bottom", "top"))
@@ -103,11 +105,15 @@ class Box:
 
 @dataclass(frozen=True)
 class Grid:
-    """Equal cells between outer edges, in metres. `crs` is WKT, where the grid is on a map."""
+    """Evenly spaced cells between outer edges. `crs` is WKT, where the grid is on a map.
+
+    Coordinates are metres or, on a sphere with a `radius`, degrees of longitude and latitude.
+    """
 
     bounds: tuple[tuple[float, float], ...]
     cells: Index
     crs: str | None = None
+    radius: float | None = None
 
     @property
     def ndim(self) -> int:
@@ -122,9 +128,59 @@ class Grid:
         return tuple((b - a) / n for (a, b), n in zip(self.bounds, self.cells, strict=True))
 
     @property
+    def axes(self) -> tuple[str, ...]:
+        return ("lon", "lat") if self.radius else tuple(AXES[: self.ndim])
+
+    @property
+    def lengths(self) -> tuple[float, ...]:
+        """The sides of a cell in metres; on a sphere, at the equator."""
+        return tuple(math.radians(x) * self.radius if self.radius else x for x in self.spacing)
+
+    @property
     def cell_size(self) -> float:
-        """The length, area or volume of a cell."""
-        return math.prod(self.spacing)
+        """The length, area or volume of a cell of those `lengths`."""
+        return math.prod(self.lengths)
+
+    @cached_property
+    def _narrowing(self) -> NDArray[np.float64]:
+        half = math.radians(self.spacing[1]) / 2
+        return np.cos(np.radians(self.centres(self.box)[1].ravel())) * (math.sin(half) / half)
+
+    def narrowing(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """The mean width of the cells in some rows, and so their area, as a share of the full."""
+        if not self.radius:
+            return np.ones(np.shape(rows))
+        return self._narrowing[np.clip(rows, 0, self.cells[1] - 1)]
+
+    def lengths_in(self, rows: ArrayLike) -> tuple[Any, ...]:
+        """The sides, in metres, of the cells in some rows."""
+        return (self.lengths[0] * self.narrowing(rows), *self.lengths[1:])
+
+    @property
+    def least_lengths(self) -> tuple[float, ...]:
+        return tuple(float(np.min(x)) for x in self.lengths_in([0, self.cells[-1] - 1]))
+
+    def offsets(self, origin: Sequence[float], points: Sequence[Any]) -> list[Any]:
+        """How far points lie from `origin` along each axis, in metres.
+
+        On a sphere they have the distance and the bearing of the great circle from `origin`.
+        """
+        if not self.radius:
+            return [x - x0 for x, x0 in zip(points, origin, strict=True)]
+        turn, lat, lat0 = (
+            np.radians(points[0] - origin[0]),
+            *map(np.radians, (points[1], origin[1])),
+        )
+        east, along = np.cos(lat) * np.sin(turn), np.cos(lat) * np.cos(turn)
+        north = np.cos(lat0) * np.sin(lat) - np.sin(lat0) * along
+        up = np.sin(lat0) * np.sin(lat) + np.cos(lat0) * along
+        scale = self.radius / np.sinc(np.arctan2(np.hypot(east, north), up) / np.pi)
+        return [east * scale, north * scale]
+
+    def wrapped(self, point: Sequence[float]) -> tuple[float, ...]:
+        """The same point, with the longitude that is nearest to the middle of the grid."""
+        turns = round((point[0] - sum(self.bounds[0]) / 2) / 360) if self.radius else 0
+        return (point[0] - 360 * turns, *point[1:])
 
     def centres(self, box: Box) -> list[NDArray[np.float64]]:
         """The coordinates of a box's cell centres, shaped to broadcast over it."""
@@ -133,6 +189,7 @@ class Grid:
 
     def locate(self, point: Sequence[float]) -> Index | None:
         """The cell that holds a point, or None if the point is off the grid."""
+        point = self.wrapped(point)
         if not all(a <= x <= b for (a, b), x in zip(self.bounds, point, strict=True)):
             return None
         axes = zip(point, self.bounds, self.spacing, self.cells, strict=True)
@@ -140,10 +197,11 @@ class Grid:
 
     def describe(self, cell: Index) -> str:
         """A cell's number and position, for messages."""
-        centre = self.centres(Box.of(cell))
-        place = ", ".join(f"{AXES[axis]} = {x.item():.10g}" for axis, x in enumerate(centre))
+        centre = zip(self.axes, self.centres(Box.of(cell)), strict=True)
+        place = ", ".join(f"{axis} = {x.item():.10g}" for axis, x in centre)
         return f"cell ({', '.join(map(str, cell))}) at {place}"
 
     def __str__(self) -> str:
         cells = " x ".join(map(str, self.cells))
-        return f"{cells} cells of {' x '.join(f'{step:.6g}' for step in self.spacing)} m"
+        size = " x ".join(f"{step:.6g}" for step in self.spacing)
+        return f"{cells} cells of {size} {'degrees on the sphere' if self.radius else 'm'}"

@@ -83,6 +83,26 @@ def inverse_cbrt(x: Value) -> Value:
     return y
 
 
+def log(x: Value) -> Value:
+    """The natural logarithm to 1e-9, for 1e-30 < x < 1e30, built as `inverse_cbrt` is."""
+    exponent = ceil(_to_bits(x) * 2.0**-23 - 127.42)
+    mantissa = x * _from_bits((127 - exponent) * 2.0**23)  # between 0.71 and 1.42
+    s = (mantissa - 1) / (mantissa + 1)
+    t = s * s
+    return exponent * float(np.log(2)) + s * (2 + t * (2 / 3 + t * (0.4 + t * (2 / 7 + t / 4.4))))
+
+
+def accumulate(sums: Memory, row: int, term: Value) -> None:
+    """Add to a running sum. In single precision, the next row carries what rounding left out."""
+    if epsilon(sums[0]) < 1e-10:
+        sums[row] = sums[row] + term
+        return
+    old, term = sums[2 * row], term + sums[2 * row + 1]
+    new = old + term
+    sums[2 * row + 1] = term - (new - old)
+    sums[2 * row] = new
+
+
 def store(memory: Memory, index: Any, value: Value, when: Value) -> None:
     """`memory[index] = value` where `when` holds. Kernels skip the work where it does not."""
     if _traced(memory):

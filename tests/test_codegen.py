@@ -2,9 +2,13 @@
 
 import math
 import random
+from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
+from numpy.random import default_rng
 
 from distfv.backends.layout import Layout
 from distfv.codegen.graph import TraceError
@@ -175,3 +179,33 @@ def test_exact_parts_add_up_alike_in_any_order():
     sums = [[part.sum() for part in exact_parts(x)] for x in (terms, rng.permutation(terms))]
     assert sums[0] == sums[1]
     assert math.fsum(sums[0]) == pytest.approx(math.fsum(terms), rel=2e-16)
+
+
+class Weighted(NamedTuple):
+    weights: object
+    scale: float
+
+
+def weighted_difference(a, by, out, totals):
+    flux = a * by.weights[1]
+    out[0] = by.scale * (flux - shift(flux, 1, -1)) / shift(by.weights[0], 1, 1)
+
+
+@pytest.mark.parametrize("real", ["float64", "float32"])
+def test_profiles_and_bundles(backend_name, real):
+    backend, layout, rng = device(backend_name), Layout(Box((5, 7), (50, 300)), 1), default_rng(0)
+    a, weights = (
+        rng.random(layout.padded.shape).astype(real),
+        (1 + rng.random((2, 295))).astype(real),
+    )
+    kernel = partial(backend.stencil, by=Weighted(backend.profile(weights.copy()), 2.0))
+    proxy = SimpleNamespace(array=backend.array, stencil=kernel)
+    found, _ = run_stencil(proxy, weighted_difference, layout, [layout.box], real, {"a": a}, 1)
+    expected = np.zeros((1, *a.shape), real)
+    weighted_difference(a, Weighted(weights[..., None], 2.0), expected, None)
+    np.testing.assert_allclose(found[:, 1:-1, 1:-1], expected[:, 1:-1, 1:-1], atol=1e-6)
+
+
+def test_logarithm():
+    x = 10 ** default_rng(0).uniform(-30, 30, 100_000)
+    np.testing.assert_allclose(ops.log(x), np.log(x), rtol=0, atol=1e-9)

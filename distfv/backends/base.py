@@ -18,7 +18,7 @@ from distfv.backends.tuning import fastest
 from distfv.codegen.graph import TraceError
 from distfv.codegen.printer import Source
 from distfv.codegen.schedule import Schedule, marching_order
-from distfv.codegen.trace import ArrayType, Kernel, trace
+from distfv.codegen.trace import ArrayType, Kernel, map_arguments, trace
 from distfv.grid import Box
 
 #: Work for the device, ready to be queued by a call.
@@ -40,11 +40,12 @@ class Array:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     layout: Layout | None
+    is_profile: bool = False
 
     @property
     def type(self) -> ArrayType:
         rows = self.shape[0] if len(self.shape) == 2 else None
-        return ArrayType(self.dtype.name, rows, self.layout is not None)
+        return ArrayType(self.dtype.name, rows, self.layout is not None, self.is_profile)
 
     def get(self) -> NDArray[Any]:
         """A host copy of the whole array."""
@@ -114,6 +115,10 @@ class Backend(ABC):
         host = np.ascontiguousarray(host)
         return Array(self, self._adopt(host.reshape(-1)), host.shape, host.dtype, layout)
 
+    def profile(self, host: NDArray[Any]) -> Array:
+        """Rows with an entry for each cell along the last axis of a layout, ghosts included."""
+        return replace(self.array(host), is_profile=True)
+
     def items(
         self, function: Callable[..., None], count: int, /, guard: Guard | None = None, **named: Any
     ) -> Launch:
@@ -136,7 +141,7 @@ class Backend(ABC):
         **named: Any,
     ) -> Stencil:
         """Bind a stencil, which calls `function(**named)` for each cell of some boxes."""
-        (layout,) = {x.layout for x in named.values() if isinstance(x, Array) and x.layout}
+        (layout,) = {x.layout for x in _arrays(named).values() if x.layout}
         ndim = len(layout.box.lo)
         kernel, values = _trace(function, named, guard, ndim, real)
         schedule = Schedule(kernel)
@@ -191,6 +196,8 @@ class Backend(ABC):
         def scratch(name: str) -> Any:
             if not isinstance(x := values[name], Array):
                 return x
+            if x.is_profile:
+                return self.profile(np.ones((x.shape[0], max(x.shape[1], 2 * side)), x.dtype))
             host = sample.zeros(x.dtype, x.type.rows) if x.layout else np.zeros(x.shape, x.dtype)
             host[...] = x.dtype.kind == "f"
             return self.array(host, x.layout and sample)
@@ -257,6 +264,12 @@ class Backend(ABC):
         """`arguments` are arrays, ints and floats; the first is the count of items or boxes."""
 
 
+def _arrays(named: Mapping[str, Any]) -> dict[str, Array]:
+    found: dict[str, Any] = {}
+    map_arguments(found.__setitem__, named)
+    return {name: x for name, x in found.items() if isinstance(x, Array)}
+
+
 def _trace(
     function: Callable[..., None],
     named: Mapping[str, Any],
@@ -267,8 +280,8 @@ def _trace(
     """A kernel whose parameter types come from the very values that it will be given."""
     if guard:
         named = {**named, "guard": guard[0]}
-    arrays = {name: x for name, x in named.items() if isinstance(x, Array)}
-    types = {**named, **{name: x.type for name, x in arrays.items()}}
+    arrays = _arrays(named)
+    types = map_arguments(lambda _, x: x.type if isinstance(x, Array) else x, named)
     kernel = trace(function, types, ndim, real, ("guard", guard[1]) if guard else None)
     strides = {f"{name}_stride": x.shape[-1] for name, x in arrays.items()}
     return kernel, {**arrays, **strides, **kernel.scalars}

@@ -100,7 +100,8 @@ class Stencil:
             extents = marching_order(
                 tuple((boxes[:, 1] - boxes[:, 0]).T), np.ones(self._count, np.int64)
             )
-            self._table.set(np.column_stack([layout.index([*boxes[:, 0].T]), *extents]))
+            lines = boxes[:, 0, -1] - layout.padded.lo[-1]
+            self._table.set(np.column_stack([layout.index([*boxes[:, 0].T]), *extents, lines]))
             self._launch = self._bind(self._count, self._table, self._partials)
 
     def maxima(self) -> NDArray[np.float64]:

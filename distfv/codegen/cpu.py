@@ -142,8 +142,10 @@ class _Stencil:
 
     def _read(self, stage: Stage, node: Node) -> str | None:
         if node.op == "field":
-            dtype = self.kernel.arrays[array_name(node)].dtype
-            return f"load_{dtype}(&{field_place(node, self.schedule.offset(node))})"
+            dtype, offset = self.kernel.arrays[array_name(node)].dtype, self.schedule.offset(node)
+            if place := self.out.profile_place(node, stage.lead + offset[2]):
+                return f"splat({place})"
+            return f"load_{dtype}(&{field_place(node, offset)})"
         if read := self.schedule.handed_on(stage, node):
             place = self._ring(read[0], self.schedule.age(stage, *read), read[1])
             return f"load_{self.kernel.real}(&{place})"

@@ -176,7 +176,8 @@ class _Stencil:
 
     def _read(self, stage: Stage, node: Node) -> str | None:
         if node.op == "field":
-            return field_place(node, self.schedule.offset(node))
+            offset = self.schedule.offset(node)
+            return self.out.profile_place(node, stage.lead + offset[2]) or field_place(node, offset)
         if read := self.schedule.handed_on(stage, node):
             register = self._register(read[0], self.schedule.age(stage, *read))
             sideways = self._sideways(read[1])

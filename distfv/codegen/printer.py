@@ -12,8 +12,8 @@ import numpy as np
 from distfv.codegen.graph import Node, walk
 from distfv.codegen.trace import Kernel, Store, array_name
 
-#: The entries of a row in a stencil's table of boxes.
-BOX_COLUMNS = ("first", "width", "height", "length")
+#: The entries of a row in a stencil's table of boxes. `line` is where it starts in a profile.
+BOX_COLUMNS = ("first", "width", "height", "length", "line")
 
 C_TYPES = {
     "bool": "bool",
@@ -190,6 +190,13 @@ class Printer:
     def place(self, node: Node) -> str:
         """The table entry that a node reads."""
         return f"{node.detail}_[{self.value(node.args[0])}]"
+
+    def profile_place(self, node: Node, lead: int) -> str | None:
+        """The entry that a field node reads, `lead` rows ahead of the march, if of a profile."""
+        name, row, _ = node.detail
+        if not self.kernel.arrays[name].is_profile:
+            return None
+        return f"{name}_[line + row{plus(lead)}{plus(row, f'{name}_stride_')}]"
 
     def box(self, number: str) -> None:
         """Unpack a row of the table of boxes."""

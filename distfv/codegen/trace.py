@@ -5,8 +5,8 @@ as values that it can shift. An *item* kernel runs on the numbers 0 to n - 1, wh
 first argument, and indexes arrays as it likes. In both, every read sees memory as it was before
 the kernel's own writes.
 
-Arguments are given by name. An `ArrayType` becomes memory, a float (alone or in a tuple) becomes a
-run-time scalar, and anything else is fixed in the source.
+Arguments are given by name, and may be bundled in tuples, named or not. An `ArrayType` becomes
+memory, a float becomes a run-time scalar, and anything else is fixed in the source.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -20,12 +20,14 @@ from distfv.codegen.graph import HERE, Graph, Node, TraceError, walk
 class ArrayType:
     """What a kernel needs to know of an array: a field has one entry a cell in each of its rows.
 
-    An array without `rows` has one dimension. A stencil gets such a field as a plain value.
+    An array without `rows` has one dimension. A stencil gets such a field as a plain value. A
+    profile looks like a field to a stencil, but varies and is stored only along the last axis.
     """
 
     dtype: str
     rows: int | None = None
     is_field: bool = False
+    is_profile: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class _Memory:
 
     def __getitem__(self, index: Any) -> Node:
         graph, dtype = self.graph, self._type.dtype
-        if self._type.is_field and self._kernel.ndim:
+        if (self._type.is_field or self._type.is_profile) and self._kernel.ndim:
             row = range(len(self))[index]
             return graph.node("field", (), self._kernel.real, (self._name, row, HERE))
         if self._type.rows:
@@ -119,6 +121,21 @@ class _Memory:
         self._kernel.reductions.append(Reduction(op, self[slot], value))
 
 
+def map_arguments(
+    function: Callable[[str, Any], Any], arguments: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Replace each value, in bundles too, by `function` of its full name and itself."""
+
+    def mapped(name: str, value: Any) -> Any:
+        if not isinstance(value, tuple):
+            return function(name, value)
+        keys = getattr(value, "_fields", range(len(value)))
+        parts = (mapped(f"{name}_{key}", part) for key, part in zip(keys, value, strict=True))
+        return getattr(value, "_make", tuple)(parts)
+
+    return {name: mapped(name, value) for name, value in arguments.items()}
+
+
 def trace(
     function: Callable[..., None],
     arguments: Mapping[str, Any],
@@ -140,11 +157,9 @@ def trace(
         if isinstance(value, float):
             kernel.scalars[name] = value
             return graph.node("scalar", (), "float64", name)
-        if type(value) is tuple:
-            return tuple(stand_in(f"{name}{k}", x) for k, x in enumerate(value))
         return value
 
-    stand_ins = {name: stand_in(name, value) for name, value in arguments.items()}
+    stand_ins = map_arguments(stand_in, arguments)
     if guard:
         kernel.guard = stand_ins.pop(guard[0])[guard[1]]
     function(*[] if ndim else [graph.node("scalar", (), "int64", "item")], **stand_ins)

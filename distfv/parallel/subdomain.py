@@ -45,6 +45,11 @@ class Subdomain:
         """The flat numbers in the whole grid of the cells at some places in the layout."""
         return np.ravel_multi_index(self.layout.cells(places)[::-1], self.grid.box.shape)
 
+    def places(self, cell: Index) -> list[int]:
+        """Where this rank stores a cell of the grid, as its own or as a ghost."""
+        copies = (Box.of(cell).moved(image).lo for image in self.images)
+        return [self.layout.index(copy) for copy in copies if copy in self.layout.padded]
+
     def parts(self) -> Iterator[tuple[Box, Box]]:
         """Slabs of the grid that this rank stores, each with the place where it stores it."""
         for image in self.images:

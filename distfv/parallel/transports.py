@@ -34,12 +34,12 @@ class Transport(ABC):
     def messages(self, outgoing: Parcels, incoming: Parcels) -> tuple[Launch, Launch]:
         """Launches that start sending the packed buffers, and that finish receiving."""
 
-    def maximum(self, table: Array, slot: int) -> Launch:
-        """A launch that makes one entry the largest over all ranks. It must not be NaN."""
-        return self._maximum(table, slot) if self.world.size > 1 else nothing
+    def maximum(self, table: Array, first: int = 0) -> Launch:
+        """A launch that makes each entry from `first` on the largest of all ranks. None is NaN."""
+        return self._maximum(table, first) if self.world.size > 1 else nothing
 
     @abstractmethod
-    def _maximum(self, table: Array, slot: int) -> Launch: ...
+    def _maximum(self, table: Array, first: int) -> Launch: ...
 
 
 class HostTransport(Transport):
@@ -69,13 +69,13 @@ class HostTransport(Transport):
 
         return start, finish
 
-    def _maximum(self, table: Array, slot: int) -> Launch:
+    def _maximum(self, table: Array, first: int) -> Launch:
         mirror = self._exposed(table)
-        entry = mirror.host[slot : slot + 1]
+        entries = mirror.host[first:]
 
         def reduce() -> None:
             mirror.pull()
-            self.world.maximum_in_place(entry)
+            self.world.maximum_in_place(entries)
             mirror.push()
 
         return reduce
@@ -131,12 +131,12 @@ class NcclTransport(Transport):
 
         return start, lambda: self._compute.wait_event(arrived)
 
-    def _maximum(self, table: Array, slot: int) -> Launch:
-        entry = table.data[slot : slot + 1]
+    def _maximum(self, table: Array, first: int) -> Launch:
+        entries = table.data[first:]
         return lambda: self._comm.allReduce(
-            entry.data.ptr,
-            entry.data.ptr,
-            *self._described(entry),
+            entries.data.ptr,
+            entries.data.ptr,
+            *self._described(entries),
             self._nccl.NCCL_MAX,
             self._compute.ptr,
         )
