@@ -6,7 +6,7 @@ Tuples run in axis order (x, y, z). NumPy arrays run the other way, so x is cont
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +49,12 @@ class Box:
 
     def __contains__(self, cell: Index) -> bool:
         return all(a <= i < b for a, i, b in zip(self.lo, cell, self.hi, strict=True))
+
+    def holds(self, cells: Any) -> NDArray[np.bool_]:
+        """Which of some cells, given by (axis, cell), are in it."""
+        return np.all(
+            [(a <= i) & (i < b) for a, i, b in zip(self.lo, cells, self.hi, strict=True)], 0
+        )
 
     def __and__(self, other: "Box") -> "Box":
         lo = tuple(map(max, self.lo, other.lo))
@@ -194,6 +200,22 @@ class Grid:
             return None
         axes = zip(point, self.bounds, self.spacing, self.cells, strict=True)
         return tuple(min(int((x - start) / step), n - 1) for x, (start, _), step, n in axes)
+
+    def touching(self, bounds: Sequence[tuple[float, float]]) -> Box:
+        """The cells that a rectangle overlaps."""
+        middle = [sum(ends) / 2 for ends in bounds]
+        moved = np.add(bounds, np.subtract(self.wrapped(middle), middle)[:, None])
+        low, high = ((moved - np.array(self.bounds)[:, :1]).T / self.spacing).clip(0, self.cells)
+        lo, hi = np.floor(low + 1e-6).astype(int), np.ceil(high - 1e-6).astype(int)
+        return Box(tuple(lo.tolist()), tuple(hi.tolist()))
+
+    def cropped(self, box: Box) -> "Grid":
+        """The grid of some of its cells."""
+        if box == self.box:
+            return self
+        axes = zip(self.bounds, self.spacing, box.lo, box.hi, strict=True)
+        bounds = tuple((start + lo * step, start + hi * step) for (start, _), step, lo, hi in axes)
+        return replace(self, bounds=bounds, cells=box.extent)
 
     def describe(self, cell: Index) -> str:
         """A cell's number and position, for messages."""

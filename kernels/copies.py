@@ -1,7 +1,9 @@
 """Copies between the cells of a field and compact buffers."""
 
+import numpy as np
+
 from distfv.kernels.clock import Clock
-from distfv.kernels.ops import Memory, Value, to_index
+from distfv.kernels.ops import Memory, Value, minimum, to_index, where
 
 
 def copy_field(source: Value, target: Memory) -> None:
@@ -21,6 +23,11 @@ def unpack(i: Value, field: Memory, cells: Memory, buffer: Memory) -> None:
 def copy_cells(i: Value, field: Memory, sources: Memory, targets: Memory) -> None:
     for row in range(len(field)):
         field[row, targets[i]] = field[row, sources[i]]
+
+
+def probe(i: Value, state: Memory, cells: Memory, probed: Memory) -> None:
+    """The first row in a cell, or 0 if row 1 of `cells` says that this rank does not own it."""
+    probed[i] = where(cells[1, i] > 0, minimum(state[0, cells[0, i]], np.inf), 0)
 
 
 def record_gauges(

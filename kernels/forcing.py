@@ -1,8 +1,54 @@
-"""What the series of a run supply during one step."""
+"""What the series and changing maps of a run supply during one step."""
+
+from typing import NamedTuple
 
 from distfv.kernels.clock import Clock
-from distfv.kernels.ops import Memory, Value, maximum, total
+from distfv.kernels.ops import Memory, Value, maximum, minimum, sqrt, total
 from distfv.kernels.series import find_interval, integral_to, value_at
+
+#: In water shallower than this, in metres, the wind's stress fades, so that films do not race.
+SHELTERED = 0.05
+
+
+class Forced(NamedTuple):
+    """A quantity in the middle of the step: `values[slot]`, the same in all cells; or `frames`.
+
+    Of two frames, `values[slot]` is the weight of the second.
+    """
+
+    values: Memory
+    slot: int
+    frames: Memory | None = None
+
+    def now(self) -> Value:
+        x = self.values[self.slot]
+        if self.frames is None:
+            return x
+        if len(self.frames) == 1:
+            return self.frames[0]
+        return (1 - x) * self.frames[0] + x * self.frames[1]
+
+
+class Wind(NamedTuple):
+    """The wind 10 m up. `north` is the direction of true north on the grid, as a unit vector."""
+
+    eastward: Forced
+    northward: Forced
+    north: tuple[Value, Value]
+    #: Of air, over that of water.
+    density: Value
+    #: By default Garratt's (1977), which stops growing at 41 m/s.
+    drag: Value | None = None
+
+    def acceleration(self, depth: Value) -> list[Value]:
+        e, n, (nx, ny) = self.eastward.now(), self.northward.now(), self.north
+        speed = sqrt(e * e + n * n)
+        drag = minimum(0.75e-3 + 0.067e-3 * speed, 3.5e-3) if self.drag is None else self.drag
+        per_depth = 1 / maximum(depth, SHELTERED)
+        return [
+            (self.density * drag * speed * w) * per_depth
+            for w in (e * ny + n * nx, n * ny - e * nx)
+        ]
 
 
 def evaluate_series(
@@ -30,7 +76,7 @@ def evaluate_series(
 
 
 def spread_inflows(
-    i: Value, inflow: Memory, cells: Memory, series: Memory, weights: Memory, amounts: Memory
+    i: Value, inflow: Memory, cells: Memory, slots: Memory, weights: Memory, amounts: Memory
 ) -> None:
     """The depth that a cell gets in this step. Overlapping inflows take a table row each."""
-    inflow[cells[i]] = total(weights[k, i] * amounts[series[k, i]] for k in range(len(series)))
+    inflow[cells[i]] = total(weights[k, i] * amounts[slots[k, i]] for k in range(len(slots)))

@@ -30,6 +30,11 @@ def shift(x: Value, axis: int, cells: int) -> Value:
     return np.roll(x, -cells, -1 - axis) if np.ndim(x) else x
 
 
+def differences(x: Value, axis: int) -> tuple[Value, Value]:
+    """The change from the cell behind, and to the cell ahead."""
+    return x - shift(x, axis, -1), shift(x, axis, 1) - x
+
+
 def keep(x: Value) -> Value:
     """`x`, computed as early as it can be and held for later stages in place of its operands."""
     return shift(x, 0, 0)

@@ -14,12 +14,14 @@ class Knot(IntEnum):
     INTEGRAL = 3
 
 
-def find_interval(table: Memory, first: Value, stop: Value, time: Value, depth: int) -> Value:
-    """The last of up to 2**depth columns whose first row is at most `time`, by bisection."""
+def find_interval(
+    table: Memory, first: Value, stop: Value, value: Value, depth: int, row: int = 0
+) -> Value:
+    """The last of up to 2**depth columns that is at most `value` in `row`, by bisection."""
     k = first
     for power in reversed(range(depth)):
         candidate = minimum(k + 2**power, stop - 1)
-        k = where(table[0, candidate] <= time, candidate, k)
+        k = where(table[row, candidate] <= value, candidate, k)
     return k
 
 

@@ -1,13 +1,14 @@
 """One step of the shallow-water equations, in one or two dimensions.
 
-    h_t + div(h u) = sources
-    (h u)_t + div(h u u) + g h grad(h + z) = -g n^2 |u| u / h^(1/3)
+    h_t + div(h u) = rain + inflows - infiltration
+    (h u)_t + div(h u u) + g h grad(h + z + p) = wind + turning - C |u| u
 
-The state is depth h and velocity u over a bed z. The scheme is MUSCL-Hancock (van Leer 1984) with
-HLL fluxes, upwinded tangential momentum, and the face bed of Chen and Noelle (2017).
+The state is depth h and velocity u over a bed z, under air of pressure head p. The scheme is
+MUSCL-Hancock (van Leer 1984) with HLL fluxes, upwinded tangential momentum, and the face bed of
+Chen and Noelle (2017).
 
     slopes -> half step -> face fluxes -> velocity, and the share of its outflow a cell can give
-           -> depth, friction, maxima
+           -> depth, infiltration, friction, records
 
 Kept exactly: volume, still water over any bed, and h >= 0. Only differences of z appear, so thin
 films survive at altitude. No depth is clipped and no speed is capped.
@@ -15,15 +16,20 @@ films survive at altitude. No depth is clipped and no speed is capped.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
-from functools import reduce
+from typing import NamedTuple
 
 from distfv.kernels.clock import Clock
-from distfv.kernels.friction import manning_factor
+from distfv.kernels.forcing import Forced, Wind
+from distfv.kernels.friction import Friction
+from distfv.kernels.geometry import Geometry, Row
+from distfv.kernels.hazards import Records
+from distfv.kernels.infiltration import GreenAmpt, Losses
 from distfv.kernels.limiters import generalised_minmod
 from distfv.kernels.ops import (
     Memory,
     Value,
+    accumulate,
+    differences,
     epsilon,
     keep,
     maximum,
@@ -35,6 +41,7 @@ from distfv.kernels.ops import (
     total,
     where,
 )
+from distfv.kernels.terrain import Kind, Terrain
 
 #: The depth of water, in metres, that clings to the bed.
 FILM = 1e-6
@@ -46,36 +53,29 @@ CREEP = 1e-18
 STEEPNESS = 3.0
 
 
-class Kind(IntEnum):
-    """What a cell is. Water that enters a cell of either of the last two kinds has left."""
+class Exchanges(NamedTuple):
+    """The water that a step adds and takes. What is None is absent."""
 
-    INNER = 0
-    EDGE = 1  # an inner cell through which water can enter or leave the domain
-    BEYOND = 2  # a ghost cell behind a side that is no wall
-    NODATA = 3
+    #: The depth of the step's rain or, as frames, its rate.
+    rain: Forced | None = None
+    #: The depth that inflows and structures add; and whether it may be negative.
+    inflow: Value | None = None
+    has_intakes: bool = False
+    soil: Losses | GreenAmpt | None = None
+    #: What rounding has kept out of the depth so far.
+    remainder: Memory | None = None
+    #: Receives the depth that each watched cell lost to the outside (row 0) and, if it has more
+    #: rows, through its upper face along each axis.
+    crossed: Memory | None = None
 
+    def rained(self, dt: Value) -> Value:
+        if self.rain is None:
+            return 0
+        return self.rain.now() if self.rain.frames is None else dt * self.rain.now()
 
-class Peak(IntEnum):
-    """The rows of the field of maxima."""
-
-    DEPTH = 0
-    SPEED_SQUARED = 1
-    ARRIVAL = 2
-
-
-@dataclass(frozen=True)
-class Terrain:
-    """The bed, None if it is flat; and the no-data cells, if any, which are walls or outflows."""
-
-    bed: Value | None
-    nodata: Value | None
-    walled: bool
-
-    def blank(self, axis: int, side: int, there: Value, elsewhere: Value) -> Value:
-        """`there` if the cell at `side` has no data, and otherwise `elsewhere`."""
-        if self.nodata is None:
-            return elsewhere
-        return where(shift(self.nodata, axis, side), there, elsewhere)
+    def given_and_taken(self) -> tuple[Value, Value]:
+        net = 0 if self.inflow is None else self.inflow
+        return (maximum(net, 0), maximum(-net, 0)) if self.has_intakes else (net, 0)
 
 
 @dataclass(frozen=True)
@@ -100,24 +100,20 @@ class Flux:
     above: Sequence[Value]
 
 
-def differences(x: Value, axis: int) -> tuple[Value, Value]:
-    return x - shift(x, axis, -1), shift(x, axis, 1) - x
-
-
 def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> Slopes:
     def beside_walls(x: Value, mirrored: bool) -> tuple[Value, Value]:
         behind, ahead = differences(x, axis)
-        if not terrain.walled:
+        if not terrain.is_walled:
             return behind, ahead
         gap = x + x if mirrored else 0
         return terrain.blank(axis, -1, gap, behind), terrain.blank(axis, 1, -gap, ahead)
 
     dh = beside_walls(h, False)
-    if terrain.bed is None:
+    if terrain.is_flat:
         steepness: Value = STEEPNESS
         depth = level = generalised_minmod(*dh, steepness)
     else:
-        behind, ahead = differences(terrain.bed, axis)
+        behind, ahead = terrain.steps(axis)
         behind, ahead = terrain.blank(axis, -1, 0, behind), terrain.blank(axis, 1, 0, ahead)
         # In water shallower than the bed's steps, any limiter steeper than minmod can raise the bed
         # at a face into a dam.
@@ -161,11 +157,11 @@ def face_flux(
     hl, hr = on_both_sides(h, slope.depth)
     sides = [on_both_sides(u, du) for u, du in zip(velocity, slope.velocity, strict=True)]
     ul, ur = sides[axis]
-    if terrain.bed is None:
+    if terrain.is_flat:
         a, b = maximum(hl, 0), maximum(hr, 0)
     else:
         tilts = [shift(slope.level, axis, n) - shift(slope.depth, axis, n) for n in (0, 1)]
-        rise = differences(terrain.bed, axis)[1] - 0.25 * total(tilts)
+        rise = terrain.steps(axis)[1] - 0.25 * total(tilts)
         rise = terrain.blank(axis, 0, 0, terrain.blank(axis, 1, 0, rise))
         # Each side's level above the other's bed, then the depths that stand above both beds.
         over_right, over_left = hl - rise, hr + rise
@@ -181,7 +177,7 @@ def face_flux(
     pressure = (0.5 * g) * ((b - a) * (b + a))
     below, above = carried - wr * pressure, carried - wl * pressure
     pushed_left, pushed_right = a, b
-    if terrain.bed is not None:
+    if not terrain.is_flat:
         # The surface's slope does not push water that a step holds back. If it did, the water
         # would gain energy without falling: rough lakes would stir, and trapped films would race.
         pushed_left, pushed_right = minimum(hl, a + a), minimum(hr, b + b)
@@ -189,35 +185,46 @@ def face_flux(
         piled_left, piled_right = (hl - pushed_left) * ul, (hr - pushed_right) * ur
         below = below + (g * hl) * (minimum(over_left, 0) + (0.5 * k) * piled_left)
         above = above + (g * hr) * (minimum(over_right, 0) - (0.5 * k) * piled_right)
-    if terrain.walled:
-        mass = terrain.blank(axis, 0, 0, terrain.blank(axis, 1, 0, mass))
+    if terrain.is_walled:
         below = terrain.blank(axis, 1, (a * ul) * (ul + abs(ul) + c), below)
         above = terrain.blank(axis, 0, (b * ur) * (ur - abs(ur) - c), above)
     below = below + (0.25 * g) * pushed_left * keep(slope.level)
     above = above - (0.25 * g) * pushed_right * shift(slope.level, axis, 1)
 
+    mass = terrain.passed(axis, mass)
     across = [mass * where(mass > 0, left, right) for left, right in sides]
     return Flux(mass, *([*across[:axis], x, *across[axis + 1 :]] for x in (below, above)))
+
+
+def acceleration(
+    h: Value, velocity: Sequence[Value], geometry: Geometry, wind: Wind | None
+) -> list[Value] | None:
+    """From the wind, the Earth's rotation and its curvature, if there is any."""
+    terms = [] if wind is None else [wind.acceleration(h)[: len(velocity)]]
+    if (turning := geometry.turning(velocity[0])) is not None:
+        terms.append([turning * velocity[1], -(turning * velocity[0])])
+    return [total(parts) for parts in zip(*terms, strict=True)] if terms else None
 
 
 def velocity_after(
     h: Value,
     velocity: Sequence[Value],
     added: Value,
+    pushed: Sequence[Value],
     fluxes: Sequence[Flux],
     k: Sequence[Value],
+    geometry: Geometry,
 ) -> list[Value]:
-    """The velocity before friction, from the balance of momentum.
+    """The velocity before friction, once water is `added` at rest and momentum is `pushed` in.
 
     A cell that loses nearly all its water would divide a leftover of momentum by a leftover of
     depth. It counts as keeping a quarter, which the flow never undercuts away from drying fronts.
     """
-    gain = added
-    momentum: list[Value] = [0] * len(velocity)
+    gain, momentum = added, list(pushed)
     for axis, flux in enumerate(fluxes):
-        gain = gain + k[axis] * (shift(flux.mass, axis, -1) - keep(flux.mass))
+        gain = gain + k[axis] * geometry.net(axis, shift(flux.mass, axis, -1), keep(flux.mass))
         for a in range(len(velocity)):
-            net = shift(flux.above[a], axis, -1) - keep(flux.below[a])
+            net = geometry.net(axis, shift(flux.above[a], axis, -1), keep(flux.below[a]))
             momentum[a] = momentum[a] + k[axis] * net
     per_depth = 1 / maximum(h + gain, FILM + 0.25 * h)
     return [
@@ -226,14 +233,19 @@ def velocity_after(
 
 
 def limited_mass_fluxes(
-    h: Value, masses: Sequence[Value], k: Sequence[Value]
+    h: Value, taken: Value, masses: Sequence[Value], k: Sequence[Value], geometry: Geometry
 ) -> list[tuple[Value, Value]]:
     """The mass flux at each axis's lower and upper face, scaled so that no cell overdraws."""
     demand = total(
-        k[axis] * (maximum(keep(m), 0) - minimum(shift(m, axis, -1), 0))
+        k[axis]
+        * (
+            geometry.through(axis, 1, maximum(keep(m), 0))
+            - geometry.through(axis, -1, minimum(shift(m, axis, -1), 0))
+        )
         for axis, m in enumerate(masses)
     )
-    spare = maximum(h * (1 - 16 * epsilon(h)) - FILM, 0)  # the margin covers the update's rounding
+    # The margin covers the update's rounding.
+    spare = maximum(h * (1 - 16 * epsilon(h)) - FILM - taken, 0)
     share = spare / maximum(maximum(demand, spare), FILM * FILM)
 
     def limited(m: Value, axis: int, side: int) -> Value:
@@ -243,110 +255,116 @@ def limited_mass_fluxes(
     return [(limited(m, axis, -1), limited(m, axis, 0)) for axis, m in enumerate(masses)]
 
 
-def rate_per_speed(spacing: Sequence[Value]) -> Value:
-    """How many cells a wave of 1 m/s crosses in a second, summed over the axes.
+def depth_after(h: Value, gain: Value, exchanges: Exchanges, dt: Value) -> Value:
+    """The depth with its gain, less what soaks in, which takes its momentum with it."""
+    h_next = h + gain
+    if soil := exchanges.soil:
+        soaking = minimum(soil.capacity(h, dt), maximum(h_next, 0))
+        accumulate(soil.soaked, 0, soaking)
+        gain = gain - soaking
+    if soil or (exchanges.has_intakes and exchanges.remainder is not None):
+        h_next = maximum(h + gain, 0)  # which mends only rounding
+    if exchanges.remainder is not None:
+        exchanges.remainder[0] = gain - (h_next - h)
+    return h_next
 
-    On a rough bed the half step is too crude to let a wave cross more than half a cell along one
-    axis, so the finest axis counts as two. That is the plain sum for square cells.
-    """
-    return 2 / reduce(minimum, spacing)
+
+def note_crossings(
+    crossed: Memory,
+    kind: Value,
+    masses: Sequence[tuple[Value, Value]],
+    k: Sequence[Value],
+    geometry: Geometry,
+) -> None:
+    out = {
+        (axis, side): geometry.through(axis, side, side * mass)
+        for axis, pair in enumerate(masses)
+        for side, mass in zip((-1, 1), pair, strict=True)
+    }
+    lost = total(k[a] * where(shift(kind, a, s) >= Kind.BEYOND, x, 0) for (a, s), x in out.items())
+    rows = [lost, *(k[axis] * out[axis, 1] for axis in range(len(crossed) - 1))]
+    for row, depth in enumerate(rows):
+        store(crossed, row, depth, when=kind == Kind.WATCHED)
 
 
-def signal_rate(h: Value, velocity: Sequence[Value], spacing: Sequence[Value], g: Value) -> Value:
+def signal_rate(state: Sequence[Value], geometry: Geometry, g: Value) -> Value:
     """How many cells the fastest signals cross in a second, summed over the axes."""
-    rate = sqrt(g * h) * rate_per_speed(spacing)
-    for u, dx in zip(velocity, spacing, strict=True):
-        rate = rate + abs(u) * (1 / dx)
+    h, *velocity = state
+    rate = sqrt(g * h) * geometry.rate_per_speed()
+    for u, per_metre in zip(velocity, geometry.in_cells(1.0), strict=True):
+        rate = rate + abs(u) * per_metre
     return rate
 
 
 def observe(
     state: Sequence[Value],
-    peaks: Memory,
     clock: Memory,
-    spacing: Sequence[Value],
+    geometry: Geometry,
     gravity: Value,
-    wet_depth: Value,
+    terrain: Terrain,
+    records: Records | None,
 ) -> None:
-    """Update the maxima and the rate that limits the next step."""
-    h, *velocity = state
-    speed_squared = total(u * u for u in velocity)
-    deepest = peaks[Peak.DEPTH]
-    store(peaks, Peak.ARRIVAL, clock[Clock.TIME], when=(h > wet_depth) & (deepest <= wet_depth))
-    store(peaks, Peak.DEPTH, h, when=h > deepest)
-    store(peaks, Peak.SPEED_SQUARED, speed_squared, when=speed_squared > peaks[Peak.SPEED_SQUARED])
-    reduce_max(clock, Clock.RATE, signal_rate(h, velocity, spacing, gravity))
+    """Update the records, and the rate that limits the next step."""
+    if records:
+        records.observe(state, terrain.elevation(), clock[Clock.TIME])
+    reduce_max(clock, Clock.RATE, signal_rate(state, geometry, gravity))
 
 
 def flood_step(
     state: Memory,
     next_state: Memory,
-    peaks: Memory,
     clock: Memory,
-    spacing: Sequence[Value],
+    geometry: Geometry,
     gravity: Value,
-    wet_depth: Value,
-    bed: Value | None = None,
-    manning: Value | None = None,
-    kind: Value | None = None,
-    nodata: str | None = None,
-    rain: Memory | None = None,
-    inflow: Value | None = None,
-    remainder: Memory | None = None,
-    crossed: Memory | None = None,
+    terrain: Terrain,
+    records: Records | None,
+    exchanges: Exchanges,
+    friction: Friction | None = None,
+    wind: Wind | None = None,
 ) -> None:
-    """Advance `state` by the clock's step. Whatever is None is absent from the kernel.
-
-    `rain[0]` and `inflow` are the depths that this step adds. `remainder` carries what rounding
-    has kept out of the depth so far. `crossed` receives the depth that each edge cell lost to the
-    outside. `nodata` is "wall" or "outflow" if `kind` has such cells.
-    """
+    """Advance `state` by the clock's step. Whatever is None is absent from the kernel."""
     h, *velocity = state
     g, dt, axes = gravity, clock[Clock.STEP], range(len(velocity))
-    k = [dt / dx for dx in spacing]
-    terrain = Terrain(bed, kind == Kind.NODATA if nodata else None, nodata == "wall")
-    rained = 0 if rain is None else rain[0]
-    added = rained if inflow is None else rained + inflow
+    k, rained = geometry.in_cells(dt), exchanges.rained(dt)
+    given, taken = exchanges.given_and_taken()
 
     def slowed(depth: Value, velocity: Sequence[Value], dt: Value) -> list[Value]:
         speed_squared = total(u * u for u in velocity)
         resting = (depth <= DRY) | (speed_squared < CREEP * CREEP)
-        if manning is not None:
-            strength = (g * dt) * manning * manning
-            factor = manning_factor(maximum(depth, DRY), speed_squared, strength)
+        if friction:
+            factor = friction.kept(maximum(depth, DRY), sqrt(speed_squared), dt, g)
             velocity = [factor * u for u in velocity]
         return [where(resting, 0, u) for u in velocity]
 
     along = [slopes(h, velocity, terrain, axis) for axis in axes]
     h_half, u_half = half_step(h, velocity, along, k, g)
+    if geometry.rows is not None:  # meridians converge
+        h_half = h_half + (0.5 * dt) * geometry.rows[Row.CURVATURE] * (h * velocity[1])
     h_half = terrain.blank(0, 0, 0, maximum(h_half + 0.5 * rained, 0))
-    if manning is not None:
+    if forces := acceleration(h, velocity, geometry, wind):
+        u_half = [u + (0.5 * dt) * a for u, a in zip(u_half, forces, strict=True)]
+    if friction or forces:
         # Friction is one long chain of operations. In a short loop of its own, several cells'
         # chains overlap.
         u_half = slowed(keep(h_half), [keep(u) for u in u_half], 0.5 * dt)
 
     fluxes = [face_flux(h_half, u_half, along[axis], terrain, axis, k[axis], g) for axis in axes]
-    u_next = [keep(u) for u in velocity_after(h, velocity, added, fluxes, k)]
-    masses = limited_mass_fluxes(h, [flux.mass for flux in fluxes], k)
+    forces = acceleration(keep(h_half), [keep(u) for u in u_half], geometry, wind)
+    pushed = [(dt * keep(h_half)) * a for a in forces] if forces else [0] * len(axes)
+    u_next = velocity_after(h, velocity, rained + given, pushed, fluxes, k, geometry)
+    masses = limited_mass_fluxes(h, taken, [flux.mass for flux in fluxes], k, geometry)
 
-    gain = added if remainder is None else added + remainder[0]
+    gain = rained + given - taken + (0 if exchanges.remainder is None else exchanges.remainder[0])
     for axis, (lower, upper) in enumerate(masses):
-        gain = gain + k[axis] * (lower - upper)
-    gain = terrain.blank(0, 0, 0, gain)
-    h_next = h + gain
-    if remainder is not None:
-        remainder[0] = gain - (h_next - h)
-    if manning is not None:
-        h_next = keep(h_next)
-    u_next = slowed(h_next, u_next, dt)
+        gain = gain + k[axis] * geometry.net(axis, lower, upper)
+    h_next = depth_after(h, terrain.blank(0, 0, 0, gain), exchanges, dt)
+    h_next = keep(h_next) if friction else h_next
+    after = [h_next, *slowed(h_next, [keep(u) for u in u_next], dt)]
 
-    for row, value in enumerate([h_next, *u_next]):
+    for row, value in enumerate(after):
         next_state[row] = value
-    observe([h_next, *u_next], peaks, clock, spacing, gravity, wet_depth)
-    if crossed is not None:
-        lost = total(
-            k[axis] * where(shift(kind, axis, side) >= Kind.BEYOND, side * mass, 0)
-            for axis in axes
-            for side, mass in zip((-1, 1), masses[axis], strict=True)
-        )
-        store(crossed, 0, lost, when=kind == Kind.EDGE)
+    observe(after, clock, geometry, gravity, terrain, records)
+    if records:
+        records.follow([h, *velocity], after, clock[Clock.TIME], dt)
+    if exchanges.crossed is not None:
+        note_crossings(exchanges.crossed, terrain.kind, masses, k, geometry)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from distfv.kernels.geometry import Geometry, Row
 from distfv.kernels.ops import Memory, Value, reduce_sum, where
 
 #: The grain of each of the parts into which a term is split.
@@ -20,11 +21,12 @@ def exact_parts(x: Value) -> Iterator[Value]:
         x = x - part
 
 
-def count_water(state: Memory, wet_depth: Value, totals: Memory) -> None:
-    """The sum of the depths, in parts, and then the number of wet cells."""
-    for slot, part in enumerate(exact_parts(state[0])):
+def sum_field(field: Memory, row: int, geometry: Geometry, above: Value, totals: Memory) -> None:
+    """The sum of a row by area, in parts, and then the number of cells `above` a value."""
+    term = field[row] if geometry.rows is None else field[row] * geometry.rows[Row.AREA]
+    for slot, part in enumerate(exact_parts(term)):
         reduce_sum(totals, slot, part)
-    reduce_sum(totals, len(GRAINS), where(state[0] > wet_depth, 1, 0))
+    reduce_sum(totals, len(GRAINS), where(field[row] > above, 1, 0))
 
 
 def book_crossings(i: Value, crossed: Memory, cells: Memory, books: Memory) -> None:
@@ -32,4 +34,8 @@ def book_crossings(i: Value, crossed: Memory, cells: Memory, books: Memory) -> N
     lost = crossed[0, cells[i]]
     books[0, i] = books[0, i] + where(lost < 0, -lost, 0)
     books[1, i] = books[1, i] + where(lost > 0, lost, 0)
-    crossed[0, cells[i]] = 0
+
+
+def book_faces(i: Value, crossed: Memory, faces: Memory, books: Memory) -> None:
+    """Add the depth that has passed a face, given by its axis and the cell below it."""
+    books[0, i] = books[0, i] + crossed[1 + faces[0, i], faces[1, i]]

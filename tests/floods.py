@@ -7,10 +7,11 @@ from mpi4py import MPI
 
 from distfv.backends import open_backend
 from distfv.grid import SIDES, Grid
+from distfv.kernels.friction import manning
 from distfv.models.execution import Execution
-from distfv.models.inputs import Map, Series
+from distfv.models.inputs import ChangingMap, Map, Series
 from distfv.models.shallow_water.balance import read_start
-from distfv.models.shallow_water.problem import Boundary, Flood, Inflow
+from distfv.models.shallow_water.problem import Boundary, Flood, Inflow, Roughness
 from distfv.models.shallow_water.simulation import Simulation
 from distfv.parallel.world import World
 
@@ -55,10 +56,13 @@ def flood(grid, sides="wall", velocity=(), rain=None, **given):
     boundaries = {}
     for name in (name for pair in SIDES[: grid.ndim] for name in pair):
         side = given.pop(name, sides)
-        boundaries[name] = Boundary(side) if isinstance(side, str) else side
+        segments = side if isinstance(side, list) else [side]
+        boundaries[name] = [Boundary(one) if isinstance(one, str) else one for one in segments]
     for name in given.keys() & {"bed", "depth", "level", "manning"}:
         given[name] = as_map(grid, name, given[name])
-    if rain is not None:
+    if "manning" in given:
+        given["friction"] = Roughness(manning, given.pop("manning"))
+    if rain is not None and not isinstance(rain, ChangingMap):
         rain = (rain if isinstance(rain, Series) else Series.constant(rain)).transformed(
             MM_PER_HOUR
         )

@@ -94,8 +94,16 @@ def test_reprojection_keeps_a_peak_in_its_place(job, tmp_path):
 @pytest.mark.parametrize("crs", ["EPSG:4326", None])
 def test_degrees_are_never_taken_for_metres(job, tmp_path, crs):
     files.geotiff(tmp_path / "dem.tif", RELIEF, 9.0, 47.0, 1e-3, crs=crs)
-    with pytest.raises(InputError, match=r"degree.*grid\.crs"):
-        job('terrain.elevation = "dem.tif"')
+    grid = job('terrain.elevation = "dem.tif"').flood.grid
+    assert grid.lengths_in(0) == pytest.approx((75.8, 111.2), abs=0.1)
+
+
+def test_a_raster_that_may_be_in_degrees_is_refused(job, tmp_path):
+    files.geotiff(tmp_path / "sea.tif", RELIEF * 0 - 4000, 170.0, -40.0, 0.1)
+    files.geotiff(tmp_path / "dem.tif", RELIEF, 9.0, 47.0, 1e-3)
+    for text in ('"sea.tif"', '"dem.tif"\ngrid.crs = "EPSG:32632"'):
+        with pytest.raises(InputError, match="seems to be in degrees"):
+            job(f"terrain.elevation = {text}")
 
 
 def test_web_mercator_is_never_taken_for_metres_on_the_ground(job, tmp_path):
@@ -226,13 +234,13 @@ def test_overrides(job):
         ('terrain.elevation = "cut.asc"', "cut.asc is damaged or cut short"),
         ('terrain.elevation = "typo.asc"', "typo.asc, line 8: 'l2.5' is not a number"),
         ('terrain.elevation = "two.nc"', r"several maps: name one of a, b"),
-        ('terrain.elevation = "two.nc?c"', r"has no map 'c'"),
+        ('terrain.elevation = "two.nc?c"', r"has no map or series 'c'"),
         ("terrain.elevation = -32768", "beyond any real terrain"),
         ('friction.manning = [0.1, "far.tif"]', "misses the grid"),
         ('friction.manning = "holed.tif"', r"has no value in cell \(3, 2\)"),
         ('friction.manning = [0, { polygons = "far.geojson", set = 1 }]', "touches the grid"),
         ('friction.manning = [0, { polygons = "far.geojson" }]', r"manning\[1\]: polygons need"),
-        ('friction.manning = [0, { polygons = "cut.asc", add = 1 }]', "cannot be read as GeoJSON"),
+        ('friction.manning = [0, { polygons = "cut.asc", add = 1 }]', "12 columns of numbers"),
         ("rain.rate = -1", "rain.rate: must not be negative"),
         ("rain.rate = [[0, 1], [50, 1]]", "covers 0 to 50 s, but the run is 0 to 100 s"),
         ("rain.rate = [[0, 1], [200, 1], [150, 1]]", "row 3: time goes backwards"),

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from distfv.errors import InputError, SimulationError
-from distfv.examples.synthetic import BENCHMARKS, obstacle_course
+from distfv.examples.synthetic import BENCHMARKS, obstacle_course, stormy_sea
 from distfv.models.shallow_water.balance import read_start
-from distfv.models.shallow_water.fields import FIELDS, MAXIMA
+from distfv.models.shallow_water.outputs import FIELDS, MORE_FIELDS
 from distfv.parallel.selection import exchange_is_right
 from distfv.parallel.transports import HostTransport
 from tests.floods import device, everyone, flood, grid_of, level, simulate, spreading_flood, volume
@@ -23,10 +23,11 @@ def assert_same_as_one_rank(problem, end, backend="cpu", **how):
     same = [
         shared.checksum() == single.checksum(),
         volume(shared) == volume(single),
-        np.array_equal(shared.gauges([end]), single.gauges([end])),
+        np.array_equal(shared.readings.gauges([end]), single.readings.gauges([end])),
+        np.array_equal(shared.readings.flows([end]), single.readings.flows([end])),
         *(
-            np.array_equal(shared.read(q.name, box), single.read(q.name, box), equal_nan=True)
-            for q in FIELDS + MAXIMA
+            np.array_equal(shared.read(name, box), single.read(name, box), equal_nan=True)
+            for name in [*(q.name for q in FIELDS + MORE_FIELDS), *problem.maxima]
         ),
     ]
     assert np.all(everyone().everyones(same)), same
@@ -50,9 +51,16 @@ def test_every_feature_on_the_seams(backend_name, real, nodata):
     assert_same_as_one_rank(obstacle_course(real, nodata), 8, backend_name)
 
 
+def test_the_sea_on_the_seams(backend_name):
+    real = "float32" if everyone().size % 3 else "float64"
+    assert_same_as_one_rank(stormy_sea(real), 8, backend_name, overlap=True)
+
+
 def test_a_wholly_dry_rank(backend_name):
     shared = assert_same_as_one_rank(
-        replace(obstacle_course("float64"), rain=None, inflows=[]), 4, backend_name
+        replace(obstacle_course("float64"), rain=None, inflows=[], structures=[], boundaries={}),
+        4,
+        backend_name,
     )
     assert 0 in everyone().everyones(np.nansum(shared.read("max_depth", shared.subdomain.box)))
 

@@ -1,7 +1,7 @@
 """Where each cell of a box, and of the ghost cells around it, lies in memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,7 +56,7 @@ class Layout:
     def size(self) -> int:
         return _padded(self.strides[-1] + 4 * MARGIN)
 
-    def index(self, cell: Sequence[Any]) -> Any:
+    def index(self, cell: Iterable[Any]) -> Any:
         """The position of a cell, or of arrays of cells."""
         steps = zip(cell, self.padded.lo, self.strides, strict=False)
         return 2 * MARGIN - self.ghost + sum((i - lo) * stride for i, lo, stride in steps)

@@ -1,20 +1,26 @@
-"""From a case file to the description of its flood."""
+"""From a case file to the description of its flood and of its results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from distfv.case import schema
+from distfv.case.boundaries import Surroundings
+from distfv.case.earlier import Past
 from distfv.case.grids import build_grid
+from distfv.case.ground import Ground
 from distfv.case.load import load_case
-from distfv.case.maps import about, build_map
+from distfv.case.maps import about
+from distfv.case.outputs import build_framings, read_observations
 from distfv.case.series import Timeline
+from distfv.case.weather import Sky
+from distfv.case.works import build_inflow, build_structure
 from distfv.errors import InputError
 from distfv.grid import SIDES
+from distfv.io.results import Framing, Observation
 from distfv.models.inputs import Map
-from distfv.models.shallow_water.problem import REALS, Boundary, Flood, Inflow
-
-_MM_PER_HOUR = 1e-3 / 3600
+from distfv.models.shallow_water.earthquakes import moving_bed
+from distfv.models.shallow_water.problem import REALS, Flood
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ class Job:
     folder: Path
     flood: Flood
     timeline: Timeline
+    framings: Sequence[Framing]
+    observations: Sequence[Observation]
 
 
 def read_job(path: Path, overrides: Sequence[str] = ()) -> Job:
@@ -37,56 +45,61 @@ def read_job(path: Path, overrides: Sequence[str] = ()) -> Job:
 def build_job(case: schema.Case, folder: Path) -> Job:
     """Paths in the case are relative to `folder`."""
     grid = build_grid(case, folder)
-    sides = {name: case.boundary.side(name) for pair in SIDES[: grid.ndim] for name in pair}
     if grid.ndim == 1:
         across = {"boundary.south": case.boundary.south, "boundary.north": case.boundary.north}
-        for key, value in {**across, "initial.v": case.initial.v}.items():
-            if value is not None:
+        for key, value in {**across, "initial.v": case.initial.v, "section": case.section}.items():
+            if value:
                 raise InputError(f"{key}: a 1-D grid has no y axis")
-
-    levels = {name: f"boundary.{name}.level" for name, side in sides.items() if side.level}
-    given = {levels[name]: side.level for name, side in sides.items() if side.level}
-    given |= {f"inflow[{k}].discharge": inflow.discharge for k, inflow in enumerate(case.inflow)}
-    given |= {"rain.rate": case.rain.rate} if case.rain else {}
-    timeline = Timeline(given, case.time, folder)
-
-    def map_of(key: str, layers: schema.Map | None, is_height: bool = False) -> Map:
-        return build_map(key, layers or [schema.Layer(value=0)], grid, folder, is_height)
-
-    initial = case.initial
-    rain = timeline.series("rain.rate", is_rate=True) if case.rain else None
+    past, ground, initial = Past(case, grid, folder), Ground(case, grid, folder), case.initial
+    timeline, bed = Timeline(case, folder, past.start, past.firsts), ground.bed()
+    sky, around = Sky(grid, folder, timeline), Surroundings(grid, timeline, past.nests(timeline))
+    state = [ground.map(f"initial.{key}", getattr(initial, key)) for key in ("depth", "u", "v")]
+    depth, *velocity = past.state(bed) or state
     flood = Flood(
         grid,
-        bed=map_of("terrain.elevation", case.terrain.elevation, is_height=True),
+        bed=bed,
         nodata=case.terrain.nodata,
-        manning=map_of("friction.manning", case.friction.manning) if case.friction else None,
-        depth=map_of("initial.depth", initial.depth),
-        level=map_of("initial.level", initial.level, is_height=True) if initial.level else None,
-        velocity=[map_of("initial.u", initial.u), map_of("initial.v", initial.v)][: grid.ndim],
-        rain=rain and rain.transformed(_MM_PER_HOUR),
+        friction=ground.roughness(),
+        soil=ground.soil(),
+        depth=depth,
+        level=ground.map("initial.level", initial.level, is_height=True) if initial.level else None,
+        velocity=velocity[: grid.ndim],
+        rain=sky.rain(case.rain.rate) if case.rain else None,
+        air=sky.air(case),
+        coriolis=ground.coriolis(),
         inflows=[
-            Inflow(
-                f"inflow[{k}]",
-                tuple(inflow.at),
-                inflow.radius,
-                timeline.series(f"inflow[{k}].discharge", is_rate=True),
-            )
-            for k, inflow in enumerate(case.inflow)
+            build_inflow(f"inflow[{k}]", x, grid, folder, timeline)
+            for k, x in enumerate(case.inflow)
         ],
+        structures=[build_structure(name, x, timeline) for name, x in case.structures],
         boundaries={
-            name: Boundary(side.type, timeline.series(levels[name]) if side.level else None)
-            for name, side in sides.items()
+            side: around.segments(side, case.boundary.segments(side))
+            for pair in SIDES[: grid.ndim]
+            for side in pair
         },
         gauges={gauge.name: tuple(gauge.at) for gauge in case.gauge},
+        sections={section.name: section.line for section in case.section},
+        maxima=case.output.maxima,
         gravity=case.fluid.gravity,
         real=REALS[case.precision],
         courant=case.time.courant,
         min_step=case.time.min_step,
         wet_depth=case.output.wet_depth,
     )
-    for key in ("interval", "gauge_interval", "checkpoint_interval"):
-        interval = getattr(case.output, key)
-        count = case.time.end / interval if interval else 0
-        if count > (1e12 if count and interval > flood.shortest_step else 1e6):
-            raise InputError(f"output.{key}: {interval:g} s would mean {count:.3g} writes")
-    return Job(case, folder, flood, timeline)
+    flood = _deformed(flood, ground)
+    observations = list(read_observations(case, folder, timeline))
+    return Job(case, folder, flood, timeline, build_framings(case, flood, timeline), observations)
+
+
+def _deformed(flood: Flood, ground: Ground) -> Flood:
+    """What moves at once at time 0 is part of the starting state, and costs the steps nothing."""
+    movements = ground.movements()
+    if later := [one for one in movements if one.time or one.rise_time]:
+        flood = replace(flood, uplift=moving_bed(later))
+    if sudden := [one.uplift for one in movements if not (one.time or one.rise_time)]:
+
+        def lifted(heights: Map) -> Map:
+            return Map(heights.name, lambda box: heights(box) + sum(x(box) for x in sudden))
+
+        flood = replace(flood, bed=lifted(flood.bed), level=flood.level and lifted(flood.level))
+    return flood

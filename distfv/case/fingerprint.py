@@ -7,37 +7,54 @@ from pathlib import Path
 from typing import Any
 
 from distfv.case import schema
-from distfv.case.maps import raster_address
+from distfv.case.maps import address, results_file
+
+_FILE_KEYS = ("file", "polygons", "within", "classes", "results")
+#: Files beside one, with its stem, that are read with it.
+_COMPANIONS = {".shp": (".dbf", ".prj"), ".asc": (".prj",), ".tif": (".tfw",)}
+_OBSERVED = {"__all__": {"observed"}}
+#: Keys on which no result depends.
+_FREE: dict[str, Any] = {
+    "output": {"checkpoint_interval", "compress", "pack"},
+    "time": {"min_step"},
+    "gauge": _OBSERVED,
+    "section": _OBSERVED,
+}
 
 
-def fingerprint(case: schema.Case, folder: Path) -> dict[str, str]:
-    """A digest for each table. Files count by their contents, so a case may be moved.
+def fingerprint(case: schema.Case, folder: Path) -> tuple[dict[str, str], set[Path]]:
+    """A digest for each table, and the files read. They count by content, so a case may be moved.
 
     Keys at their defaults are left out, so that a key added later changes no fingerprint.
     """
+    digests: dict[Path, str] = {}
 
-    def resolved(item: Any) -> Any:
+    def resolved(item: Any, key: str = "") -> Any:
         if isinstance(item, list):
             return [*map(resolved, item)]
-        if not isinstance(item, dict):
+        if isinstance(item, dict):
+            return {key: resolved(value, key) for key, value in item.items()}
+        if key not in _FILE_KEYS or not isinstance(item, str):
             return item
-        return {
-            key: contents(value) if key in ("file", "polygons") else resolved(value)
-            for key, value in item.items()
-        }
+        path, part = (
+            (results_file(item, folder), None) if key == "results" else address(item, folder)
+        )
+        others = map(path.with_suffix, _COMPANIONS.get(path.suffix.lower(), ()))
+        return [*map(contents, [path, *filter(Path.exists, others)]), part]
 
-    def contents(name: str) -> list[str | None]:
-        path, variable = raster_address(name, folder)
-        with path.open("rb") as file:
-            return [hashlib.file_digest(file, "sha256").hexdigest(), variable]
+    def contents(path: Path) -> str:
+        if path not in digests:
+            with path.open("rb") as file:
+                digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
+        return digests[path]
 
-    free = {"output": {"checkpoint_interval"}, "time": {"min_step"}}
-    tables = case.model_dump(mode="json", exclude_defaults=True, exclude=free)
-    return {
+    tables = case.model_dump(mode="json", exclude_defaults=True, exclude=_FREE)
+    found = {
         name: hashlib.sha256(json.dumps(resolved(table), sort_keys=True).encode()).hexdigest()[:16]
         for name, table in tables.items()
         if table != {}
     }
+    return found, {path.resolve() for path in digests}
 
 
 def differences(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:

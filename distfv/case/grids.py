@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from distfv.case import schema
-from distfv.case.maps import about, layer_raster
+from distfv.case.maps import about, layer_raster, read_polygons
 from distfv.errors import InputError
 from distfv.grid import Box, Grid
+from distfv.io.units import metres_per
 
 if TYPE_CHECKING:
     from distfv.io.rasters import Raster
@@ -26,8 +27,10 @@ def build_grid(case: schema.Case, folder: Path) -> Grid:
         rasters = [layer_raster(layer, folder) for layer in layers if layer.file is not None]
     if not rasters and not (keys.bounds and (keys.cells or keys.spacing)):
         raise InputError("grid: needs bounds, and cells or spacing, unless the terrain is a raster")
-    crs = _choose_crs(keys.crs, rasters[0] if rasters else None)
+    crs, is_sphere = _choose_crs(keys.crs, rasters[0] if rasters else None)
     bounds = keys.bounds or _extent(rasters[:1], crs)
+    if is_sphere and not keys.bounds:
+        bounds = _on_the_globe(bounds, _pixel_size(rasters[0], crs))
     lengths = [high - low for low, high in bounds]
     if keys.cells:
         cells = keys.cells
@@ -46,12 +49,51 @@ def build_grid(case: schema.Case, folder: Path) -> Grid:
         else:  # keep the spacing, and trim the raster to whole cells
             cells = [max(math.floor(count + 1e-6), 1) for count in counts]
             bounds = [(a, a + n * dx) for (a, _), n, dx in zip(bounds, cells, spacing, strict=True)]
-    grid = Grid(tuple(bounds), tuple(cells), crs)
+    grid = Grid(tuple(bounds), tuple(cells), crs, case.earth.radius if is_sphere else None)
+    if is_sphere:
+        _check_globe(grid)
     if rasters and keys.bounds and all(x.value is None and x.expr is None for x in layers):
         _check_cover(grid, rasters)
-    if crs and grid.ndim == 2:
+    if crs and grid.ndim == 2 and not is_sphere:
         _check_scale(grid)
+    if case.terrain.within and not (keys.bounds or keys.cells):
+        with about("terrain.within"):
+            around = read_polygons(case.terrain.within, grid, folder).bounds
+        # A rim of cells without data is left, so that `nodata` rules the whole edge.
+        grid = grid.cropped(grid.touching(around).grown(1) & grid.box)
     return grid
+
+
+def orientation(grid: Grid) -> tuple[float | None, tuple[float, float]]:
+    """In its middle: the latitude if it is known, and true north as a unit vector."""
+    if grid.radius or not grid.crs or grid.ndim != 2:
+        return None, (0.0, 1.0)
+    import pyproj
+
+    projection, middle = pyproj.Proj(grid.crs), [sum(ends) / 2 for ends in grid.bounds]
+    longitude, latitude = projection(middle[0], middle[1], inverse=True)
+    x, y = np.subtract(
+        projection(longitude, min(latitude + 1e-4, 90)), projection(longitude, latitude - 1e-4)
+    )
+    return latitude, (float(x / math.hypot(x, y)), float(y / math.hypot(x, y)))
+
+
+def _on_the_globe(bounds: Bounds, pixel: Sequence[float]) -> Bounds:
+    """A global raster of nodes repeats a meridian, and reaches half a pixel beyond the poles."""
+    (west, east), (south, north) = bounds
+    beyond = [math.ceil(max(x - 90, 0) / pixel[1] - 1e-6) * pixel[1] for x in (-south, north)]
+    return [(west, min(east, west + 360)), (south + beyond[0], north - beyond[1])]
+
+
+def _check_globe(grid: Grid) -> None:
+    if grid.ndim != 2:
+        raise InputError("grid.bounds: a grid in degrees needs longitudes and latitudes")
+    (west, east), (south, north) = grid.bounds
+    if east - west > 360.001 or max(-south, north) > 90.0001:
+        raise InputError(
+            f"grid.bounds: the grid is in degrees, but would span longitudes {west:.10g} to "
+            f"{east:.10g} and latitudes {south:.10g} to {north:.10g}. For metres, give grid.crs"
+        )
 
 
 def _extent(rasters: Sequence["Raster"], crs: str | None) -> Bounds:
@@ -77,6 +119,9 @@ def _pixel_size(raster: "Raster", crs: str | None) -> list[float]:
 
 
 def _check_cover(grid: Grid, rasters: Sequence["Raster"]) -> None:
+    from distfv.io.resample import placed
+
+    rasters = [placed(raster, grid) for raster in rasters]
     spans = zip("xy", grid.bounds, grid.spacing, _extent(rasters, grid.crs), strict=False)
     for axis, (low, high), step, (first, last) in spans:
         if low + step / 2 < first or high - step / 2 > last:
@@ -102,30 +147,42 @@ def _check_scale(grid: Grid) -> None:
         )
 
 
-def _choose_crs(given: str | None, raster: "Raster | None") -> str | None:
+def _choose_crs(given: str | None, raster: "Raster | None") -> tuple[str | None, bool]:
+    """The grid's CRS, and whether that is in degrees."""
     if given and given.lower() == "local":
-        return None
-    if raster and raster.crs is None and _looks_geographic(raster):
-        raise InputError(
-            f"{raster.name} has no CRS and seems to be in degrees. Assign it one (a .prj file will "
-            'do) and give grid.crs; or set grid.crs = "local" if it really is in metres'
-        )
-    if not given and not (raster and raster.crs and not raster.crs.is_engineering):
-        return None
+        return None, False
+    is_unplaced = raster and raster.crs is None and _may_be_geographic(raster)
+    has_crs = raster and raster.crs and not raster.crs.is_engineering
+    if not (given or has_crs or is_unplaced):
+        return None, False
     import pyproj
 
     try:
-        crs = pyproj.CRS(given or (raster and raster.crs))
+        crs = pyproj.CRS(given or (raster and raster.crs) or "EPSG:4326")
     except pyproj.exceptions.CRSError as error:
         raise InputError(f"grid.crs: {error}") from error
+    if raster and is_unplaced:
+        is_surely = _has_cliffs(raster)
+        if not (given or is_surely or _is_deeper_than_wide(raster)):
+            return None, False
+        if (is_surely and not crs.is_geographic) or not (given or is_surely):
+            raise InputError(
+                f"{raster.name} has no CRS and seems to be in degrees. If it is, write "
+                '{ file = ..., crs = "EPSG:4326" }; if it is in metres, set grid.crs = "local"'
+            )
     axis = crs.axis_info[0]
-    if not crs.is_projected or axis.unit_conversion_factor != 1:
+    is_sphere = crs.is_geographic and axis.unit_name.lower().startswith("degree")
+    if crs.is_derived and is_sphere:
+        raise InputError(
+            'a grid with a rotated pole cannot be run: give grid.crs, such as "EPSG:4326"'
+        )
+    if not is_sphere and (not crs.is_projected or axis.unit_conversion_factor != 1):
         culprit = "grid.crs" if given or not raster else raster.name
         raise InputError(
             f"{culprit} is in {crs.name}, whose unit is the {axis.unit_name}. "
             f'Give grid.crs, a projection in metres such as "EPSG:{_utm_zone(*_middle(raster))}"'
         )
-    return crs.to_wkt()
+    return crs.to_wkt(), is_sphere
 
 
 def _utm_zone(longitude: float, latitude: float) -> int:
@@ -142,13 +199,27 @@ def _middle(raster: "Raster | None") -> tuple[float, float]:
     return (west + east) / 2, (south + north) / 2
 
 
-def _looks_geographic(raster: "Raster") -> bool:
-    """Heights in metres over degrees make cliffs of ordinary ground. Flume models have few."""
+def _may_be_geographic(raster: "Raster") -> bool:
     west, south, east, north = raster.bounds
-    if west < -361 or east > 361 or south < -91 or north > 91 or abs(raster.transform.a) > 0.5:
-        return False
+    return max(-west, east) <= 361 and max(-south, north) <= 91 and abs(raster.transform.a) < 0.99
+
+
+def _heights(raster: "Raster") -> Any:
+    """In the middle, in metres."""
     middle = tuple(n // 2 for n in raster.box.extent)
-    sample = raster.read(Box.of(middle).grown(128) & raster.box)
-    rises = abs(np.diff(sample)) * abs(raster.to_metres)
-    pixel = math.sqrt(abs(raster.transform.determinant))
+    return raster.read(Box.of(middle).grown(128) & raster.box) * (metres_per(raster.units) or 1)
+
+
+def _has_cliffs(raster: "Raster") -> bool:
+    """Heights in metres over degrees make cliffs of ordinary ground. Flume models have few."""
+    rises, pixel = abs(np.diff(_heights(raster))), math.sqrt(abs(raster.transform.determinant))
     return bool((rises > 30 * pixel).sum() > 0.1 * np.isfinite(rises).sum())
+
+
+def _is_deeper_than_wide(raster: "Raster") -> bool:
+    """As a smooth sea bed in degrees is."""
+    west, south, east, north = raster.bounds
+    heights = _heights(raster)
+    return bool(
+        (-heights > 2 * max(east - west, north - south)).sum() > 0.5 * np.isfinite(heights).sum()
+    )

@@ -9,25 +9,36 @@ from typing import Any
 from pydantic import ValidationError
 
 from distfv.case import schema
+from distfv.case.schema.ground import Friction, Initial
+from distfv.case.schema.run import Grid
 from distfv.errors import InputError
 
 MAX_BYTES = 16 << 20
 
-_RIVALS = {"grid": schema.Grid.rivals, "initial": schema.Initial.rivals}
+_RIVALS = {"grid": Grid.rivals, "initial": Initial.rivals, "friction": Friction.rivals}
 
 
 def load_case(path: Path, overrides: Sequence[str] = ()) -> schema.Case:
     """Each override is KEY=VALUE, as in time.end=60 or inflow.0.radius=5."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than a case file may be, {MAX_BYTES >> 20} MB")
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it in that encoding") from error
+        tables = tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     for override in overrides:
         _apply(tables, override)
+    return validated(tables, path)
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than a case file may be, {MAX_BYTES >> 20} MB")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it in that encoding") from error
+
+
+def validated(tables: dict[str, Any], path: Path) -> schema.Case:
     try:
         return schema.Case.model_validate(tables)
     except ValidationError as error:

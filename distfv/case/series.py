@@ -1,120 +1,126 @@
-"""Turns the series of a case into ones that cover the run, or says why they do not."""
+"""Puts the series of a case on one clock, and makes them cover the run or says why they do not."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
 from distfv.case import schema
 from distfv.case.maps import about
+from distfv.case.measures import measure_of
+from distfv.case.schema import values as keys
+from distfv.case.sources import Source, read_source
 from distfv.errors import InputError
-from distfv.io.records import Record, read_record
-from distfv.models.inputs import Series
+from distfv.io.records import Record
+from distfv.models.inputs import Series, held
 
 
 class Timeline:
-    """The series of a case by key, on one clock. `start` is its date at time 0, if it has one."""
+    """`start` is the date at time 0, if there is one. `firsts` are other dates that suggest it."""
 
-    def __init__(self, given: Mapping[str, schema.Series], time: schema.Time, folder: Path) -> None:
-        self._given, self._end = given, time.end
-        self.records: dict[str, Record] = {}
-        for key, series in given.items():
+    def __init__(
+        self, case: schema.Case, folder: Path, start: datetime | None, firsts: Mapping[str, float]
+    ) -> None:
+        self.end, self.zone = case.time.end, (start and start.tzinfo) or UTC
+        self._origin = case.time.origin
+        self._keys = {id(given): key for key, given in keys.find(case, keys.Series)}
+        self._sources: dict[str, Source] = {}
+        for key, given in keys.find(case, keys.Series):
             with about(key):
-                if series.rows is not None:
-                    times, values = np.array(series.rows).T
-                    record = Record(
-                        "the list", times, values, np.arange(len(times)) + 1, unit="row"
-                    )
-                elif series.file is not None:
-                    zone = (time.start and time.start.tzinfo) or UTC
-                    record = _read(folder / series.file, series.column, zone)
-                else:
-                    continue
-                self.records[key] = _ascending(record)
-        self.start = time.start or self._first_date()
+                self._sources[key] = read_source(key, given, folder, self.zone)
+        dated = {key: x.times[0] for key, x in self._sources.items() if x.record.is_dated}
+        self.start = start or _first_date({**dated, **firsts})
 
-    def series(self, key: str, is_rate: bool = False) -> Series:
-        """A rate must not be negative."""
-        given = self._given[key]
+    def key(self, given: keys.Series) -> str:
+        return self._keys[id(given)]
+
+    def is_gridded(self, given: keys.Series) -> bool:
+        return self._sources[self.key(given)].raster is not None
+
+    @property
+    def spans(self) -> dict[str, tuple[float, float]]:
+        """The first and last time of each record, in seconds from the start of the run."""
+        timed = {
+            k: x.times - self.zero(x.record) for k, x in self._sources.items() if x.record.entry
+        }
+        return {key: (float(times[0]), float(times[-1])) for key, times in timed.items()}
+
+    def zero(self, record: Record) -> float:
+        """The record's time at the start of the run."""
+        if record.is_dated and not self.start:
+            raise InputError(f"time.start: needed, as {record.name} has dates")
+        return self.start.timestamp() if record.is_dated and self.start else self._origin
+
+    def series(self, given: keys.Series) -> Series:
+        """In SI units."""
+        key = self.key(given)
         with about(key):
-            if key in self.records:
-                series = self._covering(self.records[key], given, is_rate)
-            else:
-                series = Series.constant(given.value or 0.0).transformed(given.scale)
-            if is_rate and series.values.min() < 0:
-                raise InputError("must not be negative")
-        return series
-
-    def span(self, key: str) -> tuple[float, float]:
-        """The first and last time of a record, in seconds from the start of the run."""
-        record = self.records[key]
-        return float(record.times[0] - self._zero(record)), float(
-            record.times[-1] - self._zero(record)
+            if self.is_gridded(given):
+                raise InputError("takes a series, but the file holds maps")
+            source = self.rows(given)
+            values = np.where(source.factors == 0, 0, source.values) + given.offset
+            values = np.nan_to_num(values) if given.gaps == "zero" else values
+            is_signed = measure_of(key).is_signed
+            for k in np.flatnonzero(np.isnan(values) | ((values < 0) & (not is_signed)))[:1]:
+                place = source.record.place(source.entries[k])
+                if np.isnan(values[k]):
+                    raise InputError(f'{place} has no value; gaps = "skip" or "zero" allows that')
+                problem = "is less than the total before" if source.is_running else "is negative"
+                raise InputError(
+                    f"{place} {problem}" if source.record.entry else "must not be negative"
+                )
+        return Series.between(
+            *held(source.times, values) if source.is_stepped else (source.times, values)
         )
 
-    def _zero(self, record: Record) -> float:
-        return self.start.timestamp() if record.is_dated and self.start else 0.0
-
-    def _first_date(self) -> datetime | None:
-        firsts = {record.times[0]: key for key, record in self.records.items() if record.is_dated}
-        if len(firsts) > 1:
-            raise InputError(
-                f"time.start: needed, as {' and '.join(firsts.values())} begin on different dates"
-            )
-        return datetime.fromtimestamp(min(firsts), UTC) if firsts else None
-
-    def _covering(self, record: Record, given: schema.Series, is_rate: bool) -> Series:
-        times, values = record.times - self._zero(record), record.values * given.scale
-        rows = np.arange(len(times))
-        if given.gaps == "zero":
-            values = np.nan_to_num(values)
-        elif given.gaps == "skip":
-            rows = rows[~np.isnan(values)]
-        times, values = times[rows], values[rows]
-        slack = 1e-9 * self._end
-        if given.beyond == "error" and (times[0] > slack or times[-1] < self._end - slack):
-            dates = f" from {self.start:%Y-%m-%d %H:%M:%S %Z}" if record.is_dated else ""
+    def rows(self, given: keys.Series) -> Source:
+        """Those that the run needs, on its clock. The first is at or before 0; the last holds."""
+        source = self._sources[self.key(given)]
+        if not source.record.entry:
+            return replace(source, is_stepped=True)
+        source = replace(source, times=source.times - self.zero(source.record))
+        if given.gaps == "skip":
+            if source.is_stepped or source.raster:
+                raise InputError('totals and maps cannot be skipped: write gaps = "zero"')
+            source = source.rows(~np.isnan(source.values))
+        if given.beyond == "error":
             form = "file" if given.file else "rows"
+            self.check_cover(
+                source.record,
+                source.times,
+                f'Extend it, or write {{ {form} = ..., beyond = "hold" }} or "zero"',
+            )
+        if given.between != "linear" and not source.is_stepped:
+            if given.between == "later":  # each row begins at the time before its own
+                times = np.r_[source.times[0], source.times]
+                source = replace(source.rows(np.r_[: len(source.times), -1]), times=times)
+            source = replace(source, is_stepped=True)
+        if given.beyond == "zero":  # a jump to and from a row that is multiplied by zero
+            source = source.rows(np.r_[0, : len(source.times), -1])
+            source.factors[[0, -1]] = 0
+        if source.times[0] > 0:
+            source = source.rows(np.r_[0, : len(source.times)])
+            source.times[0] = 0
+        first = int(np.searchsorted(source.times, 0, "right")) - 1
+        stop = int(np.searchsorted(source.times, self.end)) + (not source.is_stepped)
+        return source.rows(slice(first, max(stop, first + 1)))
+
+    def check_cover(self, record: Record, times: np.ndarray, advice: str) -> None:
+        slack = 1e-9 * self.end
+        if times[0] > slack or times[-1] < self.end - slack:
+            dates = f" from {self.start:%Y-%m-%d %H:%M:%S %Z}" if record.is_dated else ""
             raise InputError(
                 f"{record.name} covers {times[0]:.10g} to {times[-1]:.10g} s{dates}, "
-                f"but the run is 0 to {self._end:.10g} s. Extend it, or write {{ {form} "
-                '= ..., beyond = "hold" } or "zero"'
+                f"but the run is 0 to {self.end:.10g} s. {advice}"
             )
-        first = max(int(np.searchsorted(times, 0, "right")) - 1, 0)
-        used = slice(first, int(np.searchsorted(times, self._end)) + 1)
-        for row, value in zip(rows[used], values[used], strict=True):
-            if np.isnan(value):
-                raise InputError(
-                    f'{record.place(row)} has no value; gaps = "skip" or "zero" allows that'
-                )
-            if is_rate and value < 0:
-                raise InputError(f"{record.place(row)} is negative")
-        if given.between != "linear":
-            times, values = np.repeat(times, 2), np.repeat(values, 2)
-            times, values = (
-                (times[1:], values[:-1]) if given.between == "earlier" else (times[:-1], values[1:])
-            )
-        if given.beyond == "zero":
-            times, values = np.r_[times[0], times, times[-1]], np.r_[0, values, 0]
-        return Series.between(times, values, self._end)
 
 
-def _read(path: Path, column: str | int | None, zone: tzinfo) -> Record:
-    if path.name.partition("?")[0].lower().endswith((".nc", ".nc4")):
+def _first_date(firsts: Mapping[str, float]) -> datetime | None:
+    keys = {time: key for key, time in firsts.items()}
+    if len(keys) > 1:
         raise InputError(
-            f"{path}: a series must be a text table; gridded forcing cannot be read yet"
+            f"time.start: needed, as {' and '.join(keys.values())} begin on different dates"
         )
-    return read_record(path, column, zone)
-
-
-def _ascending(record: Record) -> Record:
-    steps = np.diff(record.times)
-    if len(steps) and (steps < 0).all():  # newest first
-        return replace(
-            record, times=record.times[::-1], values=record.values[::-1], lines=record.lines[::-1]
-        )
-    if (steps < 0).any():
-        raise InputError(f"{record.place(int((steps < 0).argmax()) + 1)}: time goes backwards")
-    return record
+    return datetime.fromtimestamp(min(keys), UTC) if keys else None

@@ -7,10 +7,10 @@ import numpy as np
 from distfv.case.build import Job
 from distfv.cli.opening import open_job
 from distfv.kernels.shallow_water import signal_rate
-from distfv.models.schedules import Every
+from distfv.models.inputs import Series
 from distfv.models.shallow_water.balance import read_start
-from distfv.models.shallow_water.fields import FIELDS
-from distfv.models.shallow_water.sources import Sources
+from distfv.models.shallow_water.geometry import geometry_in
+from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.start import Start
 from distfv.parallel.world import World
 
@@ -18,7 +18,9 @@ from distfv.parallel.world import World
 def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
     with open_job(world, case, overrides) as job:
         start = read_start(job.flood, world, job.case.time.end)
-    for label, text in [*_grid(job, start), *_water(job, start), *_output(job, start)]:
+        lines = [*_grid(job, start), *_water(job, start)]
+        lines += [*_forcing(job, start, Plan(start)), *_output(job, start)]
+    for label, text in lines:
         print(f"{label:10}{text}")
     print(f"{case} is ready to run")
 
@@ -27,7 +29,7 @@ def _grid(job: Job, start: Start) -> Iterator[tuple[str, str]]:
     flood, grid = job.flood, job.flood.grid
     yield "model", f"{job.case.model}, {job.case.precision} precision"
     yield "grid", str(grid)
-    spans = zip("xy", grid.bounds, strict=False)
+    spans = zip(grid.axes, grid.bounds, strict=True)
     yield "extent", ", ".join(f"{axis} = {a:.10g} to {b:.10g}" for axis, (a, b) in spans)
     if grid.crs:
         import pyproj
@@ -38,18 +40,27 @@ def _grid(job: Job, start: Start) -> Iterator[tuple[str, str]]:
     holes = grid.box.size - start.cells
     share = f"{holes:,} no-data cells ({holes / grid.box.size:.1%}), as {flood.nodata}"
     yield "holes", share if holes else "none"
-    yield "friction", "none" if start.manning is None else "Manning"
-    yield "sides", ", ".join(f"{name} {side.type}" for name, side in flood.boundaries.items())
+    is_rough = flood.friction and start.roughness is not None
+    yield "friction", flood.friction.law.__name__ if flood.friction and is_rough else "none"
+    if flood.soil:
+        yield "soil", ", ".join(one.name for one in flood.soil.maps)
+    if flood.coriolis:
+        yield "rotation", "by latitude" if grid.radius else f"f = {flood.coriolis:.4g} /s"
+    sides = {name: " and ".join(x.type for x in flood.segments(name)) for name in flood.boundaries}
+    yield "sides", ", ".join(f"{name} {types}" for name, types in sides.items())
 
 
 def _water(job: Job, start: Start) -> Iterator[tuple[str, str]]:
     flood, subdomain, end = job.flood, start.subdomain, job.case.time.end
     wet, depths, rate = 0, 0.0, 0.0
     for slab in subdomain.box.slabs():
-        h, *velocity = (subdomain.layout.view(row, slab).astype(float) for row in start.state)
-        wet, depths = wet + int(np.count_nonzero(h)), depths + h.sum()
+        if not (h := subdomain.layout.view(start.state[0], slab)).any():
+            continue
+        state = [subdomain.layout.view(row, slab).astype(float) for row in start.state]
+        wet += int(np.count_nonzero(h))
+        depths += (state[0] * flood.grid.narrowing(slab.ranges()[-1])).sum()
         with np.errstate(over="ignore"):
-            rate = max(rate, signal_rate(h, velocity, flood.grid.spacing, flood.gravity).max())
+            rate = max(rate, signal_rate(state, geometry_in(flood.grid, slab), flood.gravity).max())
     wets, sums, rates = zip(*subdomain.world.everyones((wet, depths, rate)), strict=True)
     water = f"{sum(wets):,} wet cells, {sum(sums) * flood.grid.cell_size:.6g} m3"
     yield (
@@ -58,23 +69,47 @@ def _water(job: Job, start: Start) -> Iterator[tuple[str, str]]:
     )
     date = f" from {job.timeline.start:%Y-%m-%d %H:%M:%S %Z}" if job.timeline.start else ""
     yield "time", f"0 to {end:g} s{date}"
-    sources = Sources(start)
-    if flood.rain:
-        yield "rain", f"{flood.rain.integral(end) * 1e3:.6g} mm, {sources.rained(end):.6g} m3"
-    for inflow, count in zip(flood.inflows, sources.counts, strict=True):
+
+
+def _forcing(job: Job, start: Start, plan: Plan) -> Iterator[tuple[str, str]]:
+    flood, end = job.flood, job.case.time.end
+    if rain := plan.weather.heaviest:
+        depth, peak = rain.integral(end), rain.values.max() * 3.6e6
+        if isinstance(flood.rain, Series):
+            yield (
+                "rain",
+                f"{depth * 1e3:.6g} mm, {depth * start.area:.6g} m3, up to {peak:.4g} mm/h",
+            )
+        else:
+            yield (
+                "rain",
+                f"maps of up to {peak:.4g} mm/h, and at most {depth * 1e3:.6g} mm anywhere",
+            )
+    for inflow, count in zip(flood.inflows, plan.sources.counts, strict=True):
         yield "inflow", f"{inflow.name}: {inflow.discharge.integral(end):.6g} m3 into {count} cells"
-    for key in job.timeline.records:
-        yield "series", "{} covers {:.10g} to {:.10g} s".format(key, *job.timeline.span(key))
+    for segment in plan.segments:
+        if discharge := segment.boundary.discharge:
+            yield "inflow", f"{segment.boundary.name}: {discharge.integral(end):.6g} m3"
+    for k, structure in enumerate(flood.structures):
+        yield structure.type, f"{structure.name}: {np.sum(plan.structures.owners == k)} cells wide"
+    for k, name in enumerate(flood.sections):
+        yield "section", f"{name}: {np.sum(plan.sections.owners == k)} faces"
+    for key, span in job.timeline.spans.items():
+        yield "series", "{} covers {:.10g} to {:.10g} s".format(key, *span)
 
 
 def _output(job: Job, start: Start) -> Iterator[tuple[str, str]]:
     flood, world = job.flood, start.subdomain.world
     for name, cell in start.gauges.items():
         yield "gauge", f"{name}: {flood.grid.describe(cell)}"
-    frames = len(Every(job.case.output.interval, job.case.time.end))
-    fields = sum(1 if quantity.static else frames for quantity in FIELDS)
-    size = fields * flood.grid.box.size * np.dtype(flood.real).itemsize
-    yield "output", f"{frames} frames, {size / 1e6:,.1f} MB"
+    for framing in job.framings:
+        frames = len(framing.regular) + len(framing.times)
+        fields = sum(1 if quantity.static else frames for quantity in framing.quantities)
+        size = fields * framing.box.size * np.dtype(flood.real).itemsize
+        yield (
+            "output",
+            f"{framing.name + ': ' if framing.name else ''}{frames} frames, {size / 1e6:,.1f} MB",
+        )
     memory = world.everyones(start.subdomain.layout.size * flood.bytes_per_cell)
     yield (
         "memory",

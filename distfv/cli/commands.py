@@ -28,7 +28,7 @@ Overrides = Annotated[
 BackendName = Annotated[str, typer.Option("--backend", help="auto, cpu, cuda, hip or opencl.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
-_BENCHMARKS = "shallow-water, terrain, quadrant, tenth, flood"
+_BENCHMARKS = "shallow-water, terrain, quadrant, tenth, flood, catchment"
 
 
 def _switch(text: str) -> Any:
@@ -127,15 +127,43 @@ def example(
 
 
 @app.command()
-def plot(folder: Annotated[Path, typer.Argument(help="A folder of results.")]) -> None:
-    """Draw pictures of a finished or running job, into its folder."""
+def plot(
+    folder: Annotated[Path, typer.Argument(help="A folder of results.")],
+    case: Annotated[
+        Path | None,
+        typer.Option("--case", help="A case file whose observed records are read anew."),
+    ] = None,
+) -> None:
+    """Draw maps, hydrographs, an animation and a report of a finished or running job."""
     world = _world()
     with world.together():
         if world.is_root:
+            from distfv.case.build import read_job
             from distfv.io.folder import Folder
             from distfv.io.pictures import draw
 
-            print(*(f"wrote {path}" for path in draw(Folder(folder))), sep="\n")
+            paths = draw(Folder(folder), read_job(case).observations if case else ())
+            print(*(f"wrote {path}" for path in paths), sep="\n")
+
+
+@app.command()
+def convert(
+    parameters: Annotated[Path, typer.Argument(help="A BG_Flood parameter file.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The case. Default: beside it, as .toml.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+) -> None:
+    """Translate a BG_param.txt into a case, and name what cannot be carried over."""
+    world = _world()
+    with world.together():
+        if world.is_root:
+            from distfv.case.bg_flood import convert_file
+
+            print(
+                *convert_file(parameters, output or parameters.with_suffix(".toml"), overwrite),
+                sep="\n",
+            )
 
 
 @app.command()

@@ -4,6 +4,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from distfv.case.build import Job
 from distfv.cli.progress import Progress
@@ -12,13 +13,17 @@ from distfv.cli.summary import summarise
 from distfv.errors import InputError, SimulationError
 from distfv.io.checkpoint import write_checkpoint
 from distfv.io.folder import Folder
+from distfv.io.repack import repack
 from distfv.io.results import Results, Written
 from distfv.models.schedules import Every
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.models.stepper import STRIDE
 
 #: The wall time between checkpoints, unless they are so slow that they would take 5 % of the run.
 _CHECKPOINT_SECONDS = 600
 _MOST_READINGS_AT_ONCE = 100_000
+#: Besides those at frames.
+_MOST_LEDGER_ROWS = 200
 
 
 class Driver:
@@ -36,7 +41,6 @@ class Driver:
         self._job, self._simulation, self._folder, self._inputs = job, simulation, folder, inputs
         self._world, self._end, self._limit = simulation.subdomain.world, job.case.time.end, limit
         output, compiling = job.case.output, simulation.backend.compile_seconds
-        self._frame_times = Every(output.interval, self._end)
         self._gauge_times = Every(output.gauge_interval or self._end / 1000, self._end)
         self._checkpoint_times = Every(output.checkpoint_interval, self._end)
         self._seconds = {"setup": elapsed() - compiling, "compile": compiling}
@@ -48,7 +52,15 @@ class Driver:
             0.0 if written is None else simulation.flood.grid.box.size * 32 / 1e8
         )
         with self._timing("output"):
-            self._results = Results(folder, simulation, job.timeline.start, inputs, written)
+            self._results = Results(
+                folder,
+                simulation,
+                job.framings,
+                job.observations,
+                job.timeline.start,
+                inputs,
+                written,
+            )
 
     def run(self) -> int:
         """Returns the exit status."""
@@ -80,7 +92,7 @@ class Driver:
                     bisect_right(self._checkpoint_times, simulation.time)
                 ]
                 with self._timing("stepping", "batch"):
-                    simulation.advance(self._frame_times[self._results.written.frames], pause)
+                    simulation.advance(self._results.next_frame, pause)
                 self._write_due()
                 simulation.check()
                 report, save, stop = self._world.anyone(
@@ -115,25 +127,37 @@ class Driver:
         simulation, results = self._simulation, self._results
         # The step that broke the state is not a result.
         now = simulation.time - simulation.stepper.has_collapsed * simulation.stepper.step
-        if gauges := len(simulation.flood.gauges):
-            due = range(results.written.gauge_times, bisect_right(self._gauge_times, now))
+        if places := simulation.readings.places:
+            due = range(results.reading_times, bisect_right(self._gauge_times, now))
             with self._timing("output"):
-                for first in range(0, len(due), chunk := _MOST_READINGS_AT_ONCE // gauges):
-                    results.write_gauges([self._gauge_times[k] for k in due[first : first + chunk]])
-        if now >= self._frame_times[results.written.frames]:
+                for first in range(0, len(due), chunk := max(_MOST_READINGS_AT_ONCE // places, 1)):
+                    results.write_readings(
+                        [self._gauge_times[k] for k in due[first : first + chunk]]
+                    )
+        # Batches end at the multiples of STRIDE on any machine, so these rows do not depend on it.
+        is_booking = simulation.stepper.steps % STRIDE == 0 and now == simulation.time
+        is_booking &= now > results.written.booked + self._end / _MOST_LEDGER_ROWS
+        if is_booking or now >= results.next_frame:
+            with self._timing("output"):
+                results.write_ledger()
+        if now >= results.next_frame:
             with self._timing("output", "frame"):
-                results.write_fields()
+                results.write_frames()
 
     def _finish(self, status: str, message: str | None = None) -> None:
-        simulation, path = self._simulation, self._folder.path
+        simulation, path, output = self._simulation, self._folder.path, self._job.case.output
+        compress = status == "finished" and bool(output.compress or output.pack)
         with self._timing("output"):
-            self._results.finish()
+            self._results.finish(compress)
             summary = {"status": status, **({"message": message} if message else {})}
             details = summarise(self._job, simulation, self._inputs)
-        seconds = {**self._seconds, "total": elapsed()}
-        with self._world.together():
-            if self._world.is_root:
-                self._folder.write_summary({**summary, "seconds": seconds, **details})
+        seconds = self._write_summary(summary, details)
+        if (
+            compress
+        ):  # only now that the run counts as finished: a resumed one must add to its files
+            with self._timing("output"):
+                self._compress(output.pack)
+            seconds = self._write_summary(summary, details)
         if status == "stopped":
             print(
                 f"stopped at t = {simulation.time:.8g} s with a checkpoint in {path}; "
@@ -147,6 +171,23 @@ class Driver:
                 f"{seconds['total']:.1f} s ({rate:.0f} M cell-steps/s), "
                 f"volume error {details['volume']['error']:.0e}\nresults are in {path}"
             )
+
+    def _write_summary(
+        self, summary: Mapping[str, Any], details: Mapping[str, Any]
+    ) -> dict[str, float]:
+        seconds = {**self._seconds, "total": elapsed()}
+        with self._world.together():
+            if self._world.is_root:
+                self._folder.write_summary({**summary, "seconds": seconds, **details})
+        return seconds
+
+    def _compress(self, step: float | None) -> None:
+        files = [(self._folder.frames(framing.name), step) for framing in self._job.framings]
+        with self._world.together():
+            for path, each in [*files, (self._folder.maxima, None)][
+                self._world.rank :: self._world.size
+            ]:
+                repack(path, each)
 
     @contextmanager
     def _timing(self, phase: str, thing: str | None = None) -> Iterator[None]:

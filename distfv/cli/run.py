@@ -4,9 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import netCDF4
 
+from distfv.case.build import Job
 from distfv.case.fingerprint import differences, fingerprint
 from distfv.cli.driver import Driver
 from distfv.cli.opening import describe_run, open_job, shared_backend
@@ -34,10 +36,10 @@ class Request:
 
 def run_case(world: World, request: Request) -> int:
     """Returns the exit status."""
-    folder = Folder(request.folder)
     with open_job(world, request.case, request.overrides) as job:
+        folder = Folder(request.folder, [region.name for region in job.case.output.region])
         with world.together():
-            inputs = fingerprint(job.case, job.folder) if world.is_root else {}
+            inputs = _fingerprint(job, folder) if world.is_root else {}
             # A folder that is not there yet is claimed later, so that bad input leaves none behind.
             is_finished = world.is_root and folder.path.exists() and _claim(folder, request, inputs)
         if world.roots(is_finished):
@@ -59,6 +61,18 @@ def run_case(world: World, request: Request) -> int:
         written = restore(folder.checkpoint, simulation)
         print(f"resuming from t = {simulation.time:.8g} s, step {simulation.stepper.steps}")
     return Driver(job, simulation, folder, inputs, written, wall_limit(request.max_wall)).run()
+
+
+def _fingerprint(job: Job, folder: Folder) -> dict[str, str]:
+    digests, files = fingerprint(job.case, job.folder)
+    places: list[Any] = [*job.case.gauge, *job.case.section]
+    files |= {(job.folder / place.observed.file).resolve() for place in places if place.observed}
+    for path in folder.results:
+        if path.resolve() in files:
+            raise InputError(
+                f"the case reads {path}, which this run would replace: choose another folder"
+            )
+    return digests
 
 
 def _claim(folder: Folder, request: Request, inputs: Mapping[str, str]) -> bool:

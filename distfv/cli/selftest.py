@@ -11,7 +11,7 @@ from distfv.backends.base import Backend
 from distfv.backends.known_answer import check_device
 from distfv.cli.opening import describe_ranks, shared_backend
 from distfv.errors import InputError
-from distfv.examples.synthetic import obstacle_course
+from distfv.examples.synthetic import obstacle_course, stormy_sea
 from distfv.grid import Grid
 from distfv.models.execution import Execution
 from distfv.models.inputs import Map
@@ -45,7 +45,7 @@ def run_selftest(world: World, backend_name: str) -> None:
 
 def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
     yield "dam break against Ritter's solution", _matches_ritter(world, backend)
-    floods = [obstacle_course("float64", "outflow"), obstacle_course("float32", "wall")]
+    floods = [obstacle_course("float64", "outflow"), stormy_sea("float32")]
     with world.together():
         alone = World(MPI.COMM_SELF)
         cpu = open_backend("cpu", "float64") if world.is_root else None

@@ -2,14 +2,26 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from distfv.grid import Grid
-from distfv.models.inputs import Map, Series
-from distfv.models.shallow_water.problem import Boundary, Flood, Inflow
+from distfv.kernels.friction import manning, roughness_length
+from distfv.kernels.infiltration import GreenAmpt, Losses
+from distfv.models.inputs import ChangingMap, Map, Profile, Series
+from distfv.models.shallow_water.outputs import MAXIMA, MEANS
+from distfv.models.shallow_water.problem import (
+    Air,
+    Boundary,
+    Flood,
+    Inflow,
+    Roughness,
+    Soil,
+    Structure,
+)
 
 
 def _formula(grid: Grid, function: Callable[..., Any]) -> Map:
@@ -47,16 +59,47 @@ def wet_storm(cells: int, real: str) -> Flood:
     return Flood(
         grid,
         bed=_formula(grid, lambda x, y: np.sin(x / 40) * np.cos(y / 30) - 0.002 * x),
-        manning=Map("manning", 0.03),
+        friction=Roughness(manning, Map("manning", 0.03)),
         depth=Map("depth", 1.0),
         rain=Series.constant(50e-3 / 3600),
-        boundaries=dict.fromkeys(("west", "east", "south", "north"), Boundary("open")),
+        boundaries=dict.fromkeys(("west", "east", "south", "north"), (Boundary("open"),)),
         real=real,
     )
 
 
+def catchment_storm(cells: int, real: str) -> Flood:
+    """The same with a storm that moves, infiltration and 100 gauges."""
+    flood = wet_storm(cells, real)
+    grid, reach = flood.grid, flood.grid.bounds[0][1]
+
+    def rain(frame: int) -> Map:
+        return _formula(
+            grid, lambda x, y: 1e-5 * (1 + np.sin(x / 200 + frame)) * np.cos(y / 300) ** 2
+        )
+
+    return replace(
+        flood,
+        rain=ChangingMap(np.linspace(0, 59940, 1000), rain, peaks=np.full(1000, 2e-5)),
+        soil=Soil(GreenAmpt, [Map("conductivity", 3e-6), Map("suction", 0.1), Map("deficit", 0.3)]),
+        gauges={
+            str(k): (reach * (k // 10 - 4.5) / 5, reach * (k % 10 - 4.5) / 5) for k in range(100)
+        },
+    )
+
+
+def _rows(*pairs: tuple[float, float]) -> Series:
+    return Series(*np.array(pairs, float).T)
+
+
+def _changing(
+    grid: Grid, times: list[float], function: Callable[..., Any], **how: Any
+) -> ChangingMap:
+    """`function` takes the number of the frame and the coordinates."""
+    return ChangingMap(np.array(times), lambda k: _formula(grid, partial(function, k)), **how)
+
+
 def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
-    """Every feature at once, with sources and gauges where cuts between ranks fall."""
+    """The features of a river flood, with sources, structures and gauges where ranks meet."""
     grid = Grid(((0.0, 150.0), (0.0, 72.0)), (150, 48))
 
     def bed(x: Any, y: Any) -> Any:
@@ -64,31 +107,84 @@ def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
         hole = ((abs(x - 75) < 4) & (abs(y - 20) < 6)) | ((x < 9) & (y > 64))
         return np.where(hole, np.nan, 100 + 0.02 * x + 0.3 * rough)
 
-    def rows(*pairs: tuple[float, float]) -> Series:
-        return Series(*np.array(pairs, float).T)
+    def rain(frame: int, x: Any, y: Any) -> Any:
+        return 1e-6 * (x + y) * (frame in (2, 3))
 
+    pump = Structure("pump", "pump", ((20.0, 36.0), (110.0, 8.0)), sills=(101.55, 101.61))
     return Flood(
         grid,
         bed=_formula(grid, bed),
         nodata=nodata,
-        manning=_formula(grid, lambda x, y: np.where(y > 30, 0.05, 0.02) + 0 * x),
+        friction=Roughness(
+            manning, _formula(grid, lambda x, y: np.where(y > 30, 0.05, 0.02) + 0 * x)
+        ),
+        soil=Soil(Losses, [_formula(grid, lambda x, y: 1e-5 * (x + y)), Map("continuing", 2e-5)]),
         level=_formula(grid, lambda x, y: np.where(x < 30, 101.6, 100.9) + 0 * y),
         velocity=[Map("u", 0.3), Map("v", -0.1)],
-        rain=rows((0, 0), (4, 0), (5, 2e-4), (7, 0)),
+        rain=_changing(grid, [0, 4, 5, 6.5, 7], rain, peaks=np.array([0, 0, 3e-4, 3e-4, 0])),
         inflows=[
-            Inflow("seam", (75.0, 36.0), 5.0, rows((0, 0), (3, 20), (9, 5))),
+            Inflow("seam", (75.0, 36.0), 5.0, _rows((0, 0), (3, 20), (9, 5))),
             Inflow("overlap", (73.0, 37.0), 3.0, Series.constant(2.0)),
         ],
+        structures=[
+            Structure(
+                "pipe", "culvert", ((74.5, 35.5), (10.0, 50.0)), 1.5, height=1.5, is_round=True
+            ),
+            Structure("weir", "weir", ((25.0, 36.0), (37.5, 36.0)), 9.0, (101.2, 101.2), loss=1.7),
+            replace(pump, discharge=Series.constant(0.5)),
+        ],
         boundaries={
-            "west": Boundary("level", rows((0, 101.6), (6, 102.0))),
-            "east": Boundary("wall"),
-            "south": Boundary("open"),
-            "north": Boundary("wave", rows((0, 100.9), (5, 101.2))),
+            "west": [Boundary("level", _rows((0, 101.6), (6, 102.0)), ramp=2)],
+            "east": [Boundary("discharge", discharge=_rows((0, 0), (4, 30)), span=(20, 50))],
+            "south": [Boundary("open"), Boundary("normal-depth", slope=0.01, span=(15, 76))],
+            "north": [Boundary("wave", _rows((0, 100.9), (5, 101.2)))],
         },
         gauges={"seam": (75.0, 36.0), "beside": (74.9, 35.9), "corner": (0.0, 0.0)},
+        sections={"slant": [(5.0, 3.0), (40.0, 36.0), (90.0, 40.0)]},
         real=real,
     )
 
+
+def stormy_sea(real: str) -> Flood:
+    """The features of a surge and a tsunami, on a sphere and across the date line."""
+    grid = Grid(((179.99, 180.01), (50.0, 50.006)), (60, 30), radius=6.371e6)
+    unit = Grid(((0.0, 1.0), (0.0, 1.0)), grid.cells)
+    nest = np.array([[[0, 0, 0], [0.3, np.nan, 0.1]], [[0, 0, 0], [0.2, 0, 0.1]], [[0] * 3] * 2])
+    times, places = np.array([0.0, 6]), np.array([50, 50.003, 50.006])
+    return Flood(
+        grid,
+        bed=_formula(unit, lambda x, y: 45 * x - 40 + (x * 173 + y * y * 91) % 3),
+        uplift=_changing(unit, [0, 1, 3, 3, 4], lambda k, x, y: 0.2 * k * x * (1 - x) * y),
+        friction=Roughness(roughness_length, Map("roughness", 0.01)),
+        soil=Soil(GreenAmpt, [Map("conductivity", 1e-5), Map("suction", 0.1), Map("deficit", 0.3)]),
+        level=Map("level", 0.0),
+        rain=_rows((0, 0), (5, 1e-4)),
+        air=Air(
+            wind=(
+                _rows((0, 10), (8, 45)),
+                _changing(unit, [0, 5], lambda k, x, y: 9 * k - 20 * x * y, is_stepped=True),
+            ),
+            pressure=_changing(unit, [-1, 2.5, 9], lambda k, x, y: 0.1 * k * (x - y) * x),
+            lifts_sides=True,
+        ),
+        coriolis=0.01,
+        boundaries={
+            "west": [Boundary("nested", Profile(times, places, nest))],
+            "south": [
+                Boundary(
+                    "wave", Profile(times, places * 3 + 29.99, nest[:1]), span=(179.992, 180.001)
+                )
+            ],
+        },
+        gauges={"line": (-179.9999, 50.003)},
+        sections={"line": [(180.0, 50.0), (180.0, 50.006)]},
+        maxima=[quantity.name for quantity in MAXIMA + MEANS[:-1]],
+        real=real,
+    )
+
+
+#: Between them these use every feature, for 8 s. Each takes a precision.
+COURSES: dict[str, Callable[[str], Flood]] = {"river": obstacle_course, "sea": stormy_sea}
 
 #: Each makes a flood from a number of cells and a precision.
 BENCHMARKS: dict[str, Callable[[int, str], Flood]] = {
@@ -97,4 +193,5 @@ BENCHMARKS: dict[str, Callable[[int, str], Flood]] = {
     "quadrant": partial(corner_dam_break, 0.25),
     "tenth": partial(corner_dam_break, 0.1),
     "flood": wet_storm,
+    "catchment": catchment_storm,
 }

@@ -17,16 +17,24 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
+from distfv.backends.base import Array
 from distfv.errors import InputError
 from distfv.io.files import publish, scratch_name
 from distfv.io.netcdf import FORMAT_VERSION, create_file
 from distfv.io.results import Written
 from distfv.io.shared_file import SharedFile
 from distfv.models.checksum import checksum
+from distfv.models.quantities import Quantity
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.models.totals import Tally
+from distfv.parallel.world import World
 
-#: For each edge cell that water has crossed: its number, and the depths that entered and left.
-_BOOKS = ("edge_cell", "edge_inflow", "edge_outflow")
+Tables = dict[str, NDArray[np.float64]]
+
+
+def _rows(fields: Mapping[str, Array]) -> Iterator[tuple[str, Array, int]]:
+    for name, field in fields.items():
+        yield from ((f"{name}_{row}", field, row) for row in range(field.shape[0]))
 
 
 def write_checkpoint(
@@ -34,71 +42,70 @@ def write_checkpoint(
 ) -> None:
     """Collective. A state that is not finite raises, and never replaces a good checkpoint."""
     simulation.check()
-    subdomain, stepper, ledger = simulation.subdomain, simulation.stepper, simulation.ledger
+    subdomain, stepper, real = simulation.subdomain, simulation.stepper, simulation.flood.real
     world, fields = subdomain.world, simulation.fields.evolving(simulation.state)
     record = {
         "fingerprint": fingerprint,
         "clock": {"time": stepper.time, "steps": stepper.steps, "step": stepper.step},
-        "initial_volume": ledger.initial,
+        "notes": simulation.notes,
         "written": asdict(written),
-        "checksums": [checksum(field, subdomain) for field, _ in fields],
+        "checksums": {name: checksum(field, subdomain) for name, field in fields.items()},
+        "tallies": [*simulation.tallies],
     }
-    mine = np.vstack([ledger.edge_numbers, ledger.books.get()])
-    parts = world.comm.gather(mine[:, mine[1:].any(axis=0)])
+    tables = {name: _table(tally, world) for name, tally in simulation.tallies.items()}
     with world.together():
-        if parts:
-            books = np.hstack([[[-1], [0], [0]], *parts])  # netCDF has no empty tables
-            books, text = books[:, books[0].argsort()], json.dumps(record)
-            create_file(
-                scratch_name(path),
-                subdomain.grid,
-                [quantity for _, rows in fields for quantity in rows],
-                simulation.flood.real,
-                {"record": text, "digest": _digest(text, books)},
-                tables=dict(zip(_BOOKS, books, strict=True)),
-            )
-    file = SharedFile(scratch_name(path), subdomain, simulation.flood.real)
-    for field, rows in fields:
-        for row, quantity in enumerate(rows):
-            file.write(quantity.name, partial(field.cells, row=row))
+        if world.is_root:
+            text, quantities = json.dumps(record), [Quantity(x[0], "", x[0]) for x in _rows(fields)]
+            about = {"record": text, "digest": _digest(text, tables)}
+            create_file(scratch_name(path), subdomain.grid, quantities, real, about, tables=tables)
+    file = SharedFile(scratch_name(path), subdomain, real, subdomain.grid.box)
+    for name, field, row in _rows(fields):
+        file.write(name, partial(field.cells, row=row))
     file.close()
     with world.together():
         if world.is_root:
             publish(path)
 
 
-def read_record(path: Path) -> tuple[dict[str, Any], NDArray[np.float64]]:
-    """A checkpoint's record and its books, both verified."""
+def _table(tally: Tally, world: World) -> NDArray[np.float64]:
+    """On the first rank, flat: the number and the accounts of each thing that has any, in order."""
+    mine = np.vstack([tally.numbers, tally.books.get()]).T
+    blank = -np.eye(1, mine.shape[1])  # netCDF has no empty tables
+    entries = np.vstack([blank, *(world.comm.gather(mine[mine[:, 1:].any(axis=1)]) or ())])
+    return entries[np.unique(entries[:, 0], return_index=True)[1]].ravel()
+
+
+def read_record(path: Path) -> tuple[dict[str, Any], Tables]:
+    """A checkpoint's record and its tables, both verified."""
     with _reading(path) as dataset:
         if dataset.format_version > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer distfv: {dataset.source}")
-        books = np.array([dataset[name][:] for name in _BOOKS])
-        if _digest(dataset.record, books) != dataset.digest:
+        record = json.loads(dataset.record)
+        tables = {name: dataset[name][:] for name in record["tallies"]}
+        if _digest(dataset.record, tables) != dataset.digest:
             raise ValueError("its record fails its digest")
-        return json.loads(dataset.record), books
+        return record, tables
 
 
 def restore(path: Path, simulation: Simulation) -> Written:
     """Collective: put a checkpoint's state in a simulation that has taken no step."""
-    subdomain, ledger, world = simulation.subdomain, simulation.ledger, simulation.subdomain.world
+    subdomain, world = simulation.subdomain, simulation.subdomain.world
     with world.together(), _reading(path) as dataset:
-        record, books = read_record(path)
+        record, tables = read_record(path)
         simulation.stepper.set_clock(**record["clock"])
         fields = simulation.fields.evolving(simulation.state)
-        for field, rows in fields:
-            for row, quantity in enumerate(rows):
-                for slab in subdomain.box.slabs():
-                    field.set_cells(
-                        slab, row, dataset[quantity.name][slab.within(subdomain.grid.box)]
-                    )
-        columns = np.searchsorted(books[0], ledger.edge_numbers, "right") - 1
-        ledger.books.set(np.where(books[0, columns] == ledger.edge_numbers, books[1:, columns], 0))
-        ledger.initial = record["initial_volume"]
-    found = [checksum(field, subdomain) for field, _ in fields]
+        for name, field, row in _rows(fields):
+            for slab in subdomain.box.slabs():
+                field.set_cells(slab, row, dataset[name][slab.within(subdomain.grid.box)])
+        for name, tally in simulation.tallies.items():
+            numbers, *books = tables[name].reshape(-1, 1 + tally.books.shape[0]).T
+            found = np.searchsorted(numbers, tally.numbers, "right") - 1
+            tally.books.set(np.where(numbers[found] == tally.numbers, np.array(books)[:, found], 0))
+    checksums = {name: checksum(field, subdomain) for name, field in fields.items()}
     with world.together():
-        if found != record["checksums"]:
+        if checksums != record["checksums"]:
             raise _damaged(path, "its fields fail their checksums")
-    simulation.take_stock()
+    simulation.resume(record["notes"])
     return Written(**record["written"])
 
 
@@ -118,5 +125,6 @@ def _damaged(path: Path, reason: object) -> InputError:
     )
 
 
-def _digest(record: str, books: NDArray[np.float64]) -> str:
-    return hashlib.sha256(record.encode() + books.astype("<f8").tobytes()).hexdigest()
+def _digest(record: str, tables: Tables) -> str:
+    numbers = b"".join(table.astype("<f8").tobytes() for table in tables.values())
+    return hashlib.sha256(record.encode() + numbers).hexdigest()

@@ -4,24 +4,43 @@ import errno
 import fcntl
 import json
 import math
+import re
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+import netCDF4
+
 from distfv.errors import InputError
 from distfv.io.files import publish, scratch_name, writing
-from distfv.models.shallow_water.fields import MAXIMA
+from distfv.models.shallow_water.outputs import MAXIMA, MEANS
+
+PICTURES = (
+    "flood.png",
+    "hazards.png",
+    "gauges.png",
+    "flows.png",
+    "ledger.png",
+    "flood.gif",
+    "report.html",
+)
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.fields, self.maxima = path / "fields.nc", path / "maxima.nc"
-        self.gauges, self.summary = path / "gauges.csv", path / "summary.json"
-        self.flood_picture, self.gauge_picture = path / "flood.png", path / "gauges.png"
-        self.checkpoint = path / "checkpoint.nc"
+    """`regions` are the names of those that a run is about to write."""
+
+    def __init__(self, path: Path, regions: Sequence[str] = ()) -> None:
+        self.path, self._regions = path, regions
+        self.fields, self.maxima = self.frames(None), path / "maxima.nc"
+        self.gauges, self.flows = path / "gauges.csv", path / "flows.csv"
+        self.ledger, self.observations = path / "ledger.csv", path / "observations.csv"
+        self.summary, self.checkpoint = path / "summary.json", path / "checkpoint.nc"
         self._lock: IO[str] | None = None
+
+    def frames(self, region: str | None) -> Path:
+        return self.path / (f"fields-{region}.nc" if region else "fields.nc")
 
     def geotiff(self, name: str) -> Path:
         return self.path / f"{name}.tif"
@@ -34,8 +53,13 @@ class Folder:
     @property
     def _named(self) -> list[Path]:
         """In the order of deletion: what is left at any moment can still be resumed."""
-        geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA]
-        return [self.summary, self.checkpoint, self.maxima, *geotiffs, self.gauges, self.fields]
+        regions = [*self._regions]
+        with suppress(OSError, AttributeError), netCDF4.Dataset(self.fields) as fields:
+            regions += re.findall(r"[\w-]+", fields.regions)
+        geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA + MEANS]
+        tables = [self.gauges, self.flows, self.ledger, self.observations]
+        frames = map(self.frames, [*dict.fromkeys(regions), None])
+        return [self.summary, self.checkpoint, self.maxima, *geotiffs, *tables, *frames]
 
     @property
     def is_claimed(self) -> bool:
@@ -59,7 +83,7 @@ class Folder:
     def clear(self) -> None:
         """Delete an earlier run's results and pictures, and nothing else."""
         if results := self.results:
-            for path in [*results, self.flood_picture, self.gauge_picture]:
+            for path in [*results, *(self.path / name for name in PICTURES)]:
                 path.unlink(missing_ok=True)
 
     def remove_scratch(self) -> None:

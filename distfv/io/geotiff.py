@@ -12,7 +12,7 @@ from distfv.io.files import writing
 from distfv.models.quantities import Quantity
 
 
-def write_geotiff(path: Path, grid: Grid, quantity: Quantity, values: Any) -> None:
+def write_geotiff(path: Path, grid: Grid, quantity: Quantity, values: Any, compress: bool) -> None:
     """`values` runs from south to north, and is read slab by slab."""
     (width, height), (dx, dy), ((west, _), (_, north)) = grid.cells, grid.spacing, grid.bounds
     profile = {
@@ -21,7 +21,8 @@ def write_geotiff(path: Path, grid: Grid, quantity: Quantity, values: Any) -> No
         "transform": Affine(dx, 0, west, 0, -dy, north),
         "nodata": np.nan,
         "blockysize": 1,  # so that every slab fills whole strips, which GDAL writes at once
-        "bigtiff": "if_needed",
+        "bigtiff": "if_safer" if compress else "if_needed",
+        **({"compress": "deflate", "predictor": 3} if compress else {}),
     }
     with writing(path), rasterio.open(path, "w", "GTiff", width, height, 1, **profile) as file:
         file.units, file.descriptions = [quantity.units], [quantity.name]

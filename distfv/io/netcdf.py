@@ -23,6 +23,8 @@ from distfv.models.quantities import Quantity
 #: Of results and checkpoints alike.
 FORMAT_VERSION = 1
 
+_ANGLES = {"lon": ("degrees_east", "longitude"), "lat": ("degrees_north", "latitude")}
+
 #: Files that could not be closed. The library frees such a file but keeps its number, and would
 #: crash if Python, collecting the object, closed it again.
 _BROKEN: list[netCDF4.Dataset] = []
@@ -122,13 +124,14 @@ class GridFile:
 
 
 def _define_axes(dataset: netCDF4.Dataset, grid: Grid) -> tuple[str, ...]:
-    for axis, cells, bounds in zip(AXES, grid.cells, grid.bounds, strict=False):
-        dataset.createDimension(axis, cells)
-        described = {"units": "m", "axis": axis.upper(), "long_name": f"{axis} of cell centre"}
+    for axis, name, cells, bounds in zip(AXES, grid.axes, grid.cells, grid.bounds, strict=False):
+        dataset.createDimension(name, cells)
+        units, standard = _ANGLES.get(name, ("m", f"projection_{axis}_coordinate"))
+        described = {"units": units, "axis": axis.upper(), "long_name": f"{name} of cell centre"}
         if axis != "z":
-            described["standard_name"] = f"projection_{axis}_coordinate"
-        dataset.createVariable(axis, "f8", (axis,)).setncatts(described | {"outer_edges": bounds})
-    return tuple(AXES[: grid.ndim])[::-1]
+            described["standard_name"] = standard
+        dataset.createVariable(name, "f8", (name,)).setncatts(described | {"outer_edges": bounds})
+    return grid.axes[::-1]
 
 
 def _define_time(dataset: netCDF4.Dataset, start: datetime | None) -> None:

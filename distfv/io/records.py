@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,20 +28,27 @@ class Record:
     #: The line of the file, or the row of the case, that holds each entry.
     lines: NDArray[np.int64]
     is_dated: bool = False
-    unit: str = "line"
+    #: What `lines` count; nothing, if it does not change in time.
+    entry: str = "line"
+    #: What the file says of the values.
+    units: str = ""
+    #: The start and the end of the time for which each value stands, if the file gives them.
+    spans: NDArray[np.float64] | None = None
 
     def place(self, entry: int) -> str:
-        return f"{self.name}, {self.unit} {self.lines[entry]}"
+        return f"{self.name}, {self.entry} {self.lines[entry]}" if self.entry else self.name
+
+    def entries(self, chosen: slice) -> "Record":
+        arrays: Any = {key: x[chosen] for key, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(self, **arrays)
 
 
 def read_record(path: Path, column: str | int | None = None, zone: tzinfo = UTC) -> Record:
     """`column` is a heading, or a number from 1. Dates without a time zone are taken in `zone`."""
     table = read_table(path)
     lines = np.array([number for number, _ in table.rows])
-    stamps, readings = (
-        table.column(table.time_column),
-        table.column(_choose_column(path, table, column)),
-    )
+    chosen = _choose_column(path, table, column)
+    stamps, readings = table.column(table.time_column), table.column(chosen)
     heading = table.headings[table.time_column] if table.headings else ""
     is_dated, is_clock = bool(DATE.match(stamps[0])), bool(CLOCK.fullmatch(stamps[0]))
     kind = DATE.match if is_dated else CLOCK.fullmatch if is_clock else NUMBER.fullmatch
@@ -57,15 +65,20 @@ def read_record(path: Path, column: str | int | None = None, zone: tzinfo = UTC)
     elif "date" in heading.lower():
         raise InputError(f"{path}, line {lines[0]}: {stamps[0]!r} is not a date; write YYYY-MM-DD")
     else:
-        times = seconds[0] * _seconds_per_unit(heading)
-    return Record(str(path), times, values, lines, is_dated)
+        times = seconds[0] * _seconds_per_unit(f"{heading} {table.units(table.time_column)}")
+    return Record(str(path), times, values, lines, is_dated, units=table.units(chosen))
 
 
 def _choose_column(path: Path, table: Table, wanted: str | int | None) -> int:
     names = dict(enumerate(table.headings))
     columns = {k: names.get(k) or k + 1 for k in table.value_columns}
     if isinstance(wanted, str):
-        found = [k for k, name in columns.items() if str(name).lower() == wanted.strip().lower()]
+        word = wanted.strip().lower()
+        found = [
+            k
+            for k, name in columns.items()
+            if word in (str(name).lower(), re.split(r" *[(\[]", str(name).lower())[0])
+        ]
     else:
         found = [k for k in columns if wanted in (None, k + 1)]
     if len(found) == 1:
@@ -75,6 +88,18 @@ def _choose_column(path: Path, table: Table, wanted: str | int | None) -> int:
         f'{path} has {problem}: write {{ file = "{path.name}", column = ... }} '
         f"with one of {', '.join(map(repr, columns.values()))}"
     )
+
+
+def read_classes(path: Path, column: str | int | None) -> dict[float, float]:
+    """A table's values by the number in its first numeric column."""
+    table = read_table(path)
+    lines = np.array([number for number, _ in table.rows])
+    columns = [table.column(k) for k in (table.time_column, _choose_column(path, table, column))]
+    classes: dict[float, float] = {}
+    for line, key, value in zip(lines, *_numbers(path, lines, columns), strict=True):
+        if np.isnan(key + value) or classes.setdefault(key, value) != value:
+            raise InputError(f"{path}, line {line}: a class needs a number and just one value")
+    return classes
 
 
 def _numbers(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.warp import Resampling, reproject
 
+from distfv.errors import InputError
 from distfv.grid import Box, Grid
 from distfv.io.rasters import Raster
 
@@ -25,6 +26,7 @@ def grid_transform(grid: Grid) -> Affine:
     return Affine(dx, 0, west, 0, dy, south)
 
 
+@lru_cache(maxsize=16)
 def projection(source: pyproj.CRS | None, target: str | None) -> pyproj.Transformer | None:
     """The way from one CRS to another, or None if they are the same or either is unknown."""
     if source is None or target is None or source.equals(target, ignore_axis_order=True):
@@ -35,24 +37,71 @@ def projection(source: pyproj.CRS | None, target: str | None) -> pyproj.Transfor
 
 
 def bounds_in(raster: Raster, crs: str | None) -> Bounds:
-    way = projection(raster.crs, crs)
-    return way.transform_bounds(*raster.bounds) if way else raster.bounds
+    """Across the date line, the eastern longitude is over 180."""
+    if not (way := projection(raster.crs, crs)):
+        return raster.bounds
+    west, south, east, north = way.transform_bounds(*raster.bounds)
+    return west, south, east + 360 * (east < west), north
 
 
-def resampler(raster: Raster, grid: Grid) -> Callable[[Box], NDArray[np.float64]]:
-    """Copies pixels that are the grid's cells, averages smaller ones, and interpolates larger."""
-    way = projection(raster.crs, grid.crs)
+def placed(raster: Raster, grid: Grid) -> Raster:
+    """A raster in degrees with longitudes like the grid's; any other as it is."""
+    if not (raster.crs.is_geographic if raster.crs else grid.radius):
+        return raster
+    if grid.crs is None:
+        raise InputError(f"{raster.name} is in degrees, but the grid is on no map: give grid.crs")
+    x, y = (sum(ends) / 2 for ends in grid.bounds)
+    way = None if grid.radius else projection(raster.crs, grid.crs)
+    return raster.around(way.transform(x, y, direction="INVERSE")[0] if way else x)
+
+
+def pixels_at(raster: Raster, way: pyproj.Transformer | None, x: Any, y: Any) -> tuple[Any, Any]:
+    """The fractional column and row of points on a grid."""
+    with np.errstate(invalid="ignore"):
+        if way:
+            x, y = way.transform(x, y, direction="INVERSE")
+            if raster.crs and raster.crs.is_geographic:
+                x = x - 360 * np.rint((x - (raster.bounds[0] + raster.bounds[2]) / 2) / 360)
+        columns, rows = ~raster.transform @ (x, y)
+    return columns, rows
+
+
+def pixels_under(raster: Raster, grid: Grid, box: Box, way: pyproj.Transformer | None) -> Box:
+    """The raster's pixels that a box of the grid may need, whether or not it has them."""
+    lattice: Any = np.meshgrid(
+        *(np.linspace(a, b, 17) for a, b in zip(box.lo, box.hi, strict=True))
+    )
+    pixels = np.array(pixels_at(raster, way, *grid_transform(grid) @ tuple(lattice)))
+    if not np.isfinite(pixels).all():
+        return Box((0, 0), (0, 0))
+    lo, hi = np.floor(pixels.min((1, 2))).astype(int), np.ceil(pixels.max((1, 2))).astype(int)
+    return Box(tuple(lo.tolist()), tuple(np.maximum(hi, lo + 1).tolist())).grown(2)
+
+
+def alignment(raster: Raster, grid: Grid) -> Affine | None:
+    """The way from cells to pixels, if the pixels are the grid's cells."""
     to_pixels = ~raster.transform @ grid_transform(grid)
     whole = Affine(*map(round, to_pixels[:6]))
-    drift = math.dist(to_pixels @ grid.cells, whole @ grid.cells)
-    drift += math.dist(to_pixels @ (0, 0), whole @ (0, 0))
-    if (
-        way is None
-        and (abs(whole.a), whole.b, whole.d, abs(whole.e)) == (1, 0, 0, 1)
-        and drift < 1e-4
-    ):
-        return lambda box: _copy(raster, whole, box)
-    return _Warp(raster, grid, way)
+    drift = sum(math.dist(to_pixels @ corner, whole @ corner) for corner in ((0, 0), grid.cells))
+    is_copy = (abs(whole.a), whole.b, whole.d, abs(whole.e)) == (1, 0, 0, 1) and drift < 1e-4
+    return whole if is_copy and not projection(raster.crs, grid.crs) else None
+
+
+class Resampler:
+    """Copies pixels that are the grid's cells, averages smaller ones, and interpolates larger.
+
+    Larger pixels are averaged by area too if they are `blocky`, as rain and land cover are.
+    """
+
+    def __init__(self, layout: Raster, grid: Grid, is_blocky: bool = False) -> None:
+        self._grid, self._is_blocky, self._whole = grid, is_blocky, alignment(layout, grid)
+        self.is_copy = self._whole is not None
+
+    def of(self, raster: Raster) -> Callable[[Box], NDArray[np.float64]]:
+        """Serves any raster that is laid out like the first."""
+        if self._whole:
+            return partial(_copy, raster, self._whole)
+        return _Warp(raster, self._grid, self._is_blocky)
 
 
 def _copy(raster: Raster, to_pixels: Affine, box: Box) -> NDArray[np.float64]:
@@ -64,16 +113,16 @@ def _copy(raster: Raster, to_pixels: Affine, box: Box) -> NDArray[np.float64]:
 class _Warp:
     """GDAL's rounding depends on the window, so it is always given the same chunks of the grid."""
 
-    def __init__(self, raster: Raster, grid: Grid, way: pyproj.Transformer | None) -> None:
-        self._raster, self._grid, self._way = raster, grid, way
-        middle = tuple(n // 2 for n in grid.cells)
-        columns, rows = self._pixels(Box.of(middle))
-        pixels = [
-            math.hypot(*(float(a[end] - a[0, 0]) for a in (columns, rows)))
-            for end in ((0, -1), (-1, 0))
-        ]
-        ratio = max(pixels) if all(map(math.isfinite, pixels)) else 1.0
-        self._method = Resampling.average if ratio > 1.01 else Resampling.bilinear
+    def __init__(self, raster: Raster, grid: Grid, is_blocky: bool) -> None:
+        self._raster, self._grid, self._way = raster, grid, projection(raster.crs, grid.crs)
+        corners: Any = tuple(
+            np.array([n // 2 + d for d in steps])
+            for n, steps in zip(grid.cells, ((0, 1, 0), (0, 0, 1)), strict=True)
+        )
+        columns, rows = pixels_at(raster, self._way, *grid_transform(grid) @ corners)
+        pixels = np.hypot(columns[1:] - columns[0], rows[1:] - rows[0])
+        ratio = pixels.max() if np.isfinite(pixels).all() else 1.0
+        self._method = Resampling.average if is_blocky or ratio > 1.01 else Resampling.bilinear
         self._chunk_extent = [max(int(n / max(ratio / 4, 1)), 1) for n in (512, 128)]
         self._chunk = lru_cache(maxsize=64)(self._compute)
 
@@ -86,24 +135,9 @@ class _Warp:
             values[part.within(box)] = self._chunk(chunk)[part.within(chunk)]
         return values
 
-    def _pixels(self, box: Box) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The column and row of a lattice of points that spans a box."""
-        i: Any
-        j: Any
-        i, j = np.meshgrid(*(np.linspace(a, b, 9) for a, b in zip(box.lo, box.hi, strict=True)))
-        x, y = grid_transform(self._grid) @ (i, j)
-        if self._way:
-            x, y = self._way.transform(x, y, direction="INVERSE")
-        with np.errstate(invalid="ignore"):
-            columns, rows = ~self._raster.transform @ (x, y)
-        return columns, rows
-
     def _compute(self, chunk: Box) -> NDArray[np.float64]:
-        pixels, nothing = np.array(self._pixels(chunk)), np.full(chunk.shape, np.nan)
-        if not np.isfinite(pixels).all():
-            return nothing
-        lo, hi = np.floor(pixels.min((1, 2))).astype(int), np.ceil(pixels.max((1, 2))).astype(int)
-        window = Box(tuple(lo.tolist()), tuple(hi.tolist())).grown(2)
+        window = pixels_under(self._raster, self._grid, chunk, self._way)
+        nothing = np.full(chunk.shape, np.nan)
         if not window & self._raster.box:
             return nothing
         source = self._raster.read(window)
@@ -126,3 +160,29 @@ class _Warp:
         if self._method == Resampling.average and not known.all():
             values[warped(known.astype(np.float64)) < 0.499] = np.nan  # a cell needs half its data
         return values
+
+
+class PointSampler:
+    """Interpolates rasters of one layout at some points of a grid, among the pixels with data."""
+
+    def __init__(
+        self, raster: Raster, grid: Grid, x: NDArray[np.float64], y: NDArray[np.float64]
+    ) -> None:
+        pixels = np.array(pixels_at(raster, projection(raster.crs, grid.crs), x, y))
+        extent = np.array(raster.box.extent)[:, None]
+        if (misses := ~((pixels > -0.01) & (pixels < extent + 0.01)).all(axis=0)).any():
+            k = misses.argmax()
+            raise InputError(f"{raster.name} does not reach x = {x[k]:.10g}, y = {y[k]:.10g}")
+        #: The length of the line through the points, in pixels.
+        self.length = float(np.hypot(*np.diff(pixels)).sum())
+        corners = np.floor(pixels - 0.5).astype(int)
+        self._window = Box(tuple(corners.min(1).tolist()), tuple((corners.max(1) + 2).tolist()))
+        steps = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])[..., None]
+        self._weights = abs(1 - steps - (pixels - 0.5 - corners)[:, None]).prod(axis=0)
+        self._places = tuple((corners - corners.min(1, keepdims=True))[:, None] + steps)[::-1]
+
+    def __call__(self, raster: Raster) -> NDArray[np.float64]:
+        values = raster.read(self._window)[self._places]
+        weights = np.where(np.isnan(values), 0, self._weights)
+        with np.errstate(invalid="ignore"):
+            return np.asarray((weights * np.nan_to_num(values)).sum(axis=0) / weights.sum(axis=0))

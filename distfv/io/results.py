@@ -1,34 +1,74 @@
 """Writes a simulation's results. Every method is collective."""
 
 import json
+import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import netCDF4
+import numpy as np
+from numpy.typing import NDArray
 
 from distfv.errors import InputError
-from distfv.io import gauge_table
+from distfv.grid import Box
+from distfv.io.csv_tables import as_text, named_rows, write_rows
 from distfv.io.files import flush_to_disk, publish, scratch_name, writing
 from distfv.io.folder import Folder
 from distfv.io.netcdf import create_file
 from distfv.io.shared_file import SharedFile
 from distfv.models.quantities import Quantity
-from distfv.models.shallow_water.fields import FIELDS, MAXIMA
+from distfv.models.schedules import Every
+from distfv.models.shallow_water.ledger import Volume
+from distfv.models.shallow_water.outputs import FIELDS, QUANTITIES
 from distfv.models.shallow_water.simulation import Simulation
+
+
+@dataclass(frozen=True)
+class Framing:
+    """A file of frames: those of the whole grid, or of the region with a `name`."""
+
+    name: str | None
+    box: Box
+    quantities: Sequence[Quantity]
+    regular: Every
+    #: Further times, ascending.
+    times: Sequence[float]
+
+    def after(self, time: float) -> float:
+        """The time of the next frame. One that differs only by rounding is not another."""
+        later = [
+            x[k]
+            for x in (self.regular, self.times)
+            if (k := bisect_right(x, time * (1 + 1e-12))) < len(x)
+        ]
+        soonest = min(later, default=math.inf)
+        return self.regular.end if time < self.regular.end < soonest * (1 + 2e-12) else soonest
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What was measured at a gauge or a section."""
+
+    name: str
+    field: str
+    times: NDArray[np.float64]
+    values: NDArray[np.float64]
 
 
 @dataclass
 class Written:
-    """How far the files that grow have got."""
+    """How far the files that grow have got, by their names."""
 
-    frames: int = 0
-    field_bytes: int = 0
-    gauge_times: int = 0
-    gauge_bytes: int = 0
+    entries: dict[str, int] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
+    #: The time of the ledger's latest row.
+    booked: float = -math.inf
 
 
 class Results:
@@ -38,94 +78,162 @@ class Results:
         self,
         folder: Folder,
         simulation: Simulation,
+        framings: Sequence[Framing],
+        observations: Sequence[Observation],
         start: datetime | None,
         fingerprint: Mapping[str, str],
         written: Written | None = None,
     ) -> None:
         self._folder, self._simulation = folder, simulation
         self._world, self._flood = simulation.subdomain.world, simulation.flood
-        self.written = written or Written()
-        with self._world.together():
-            if self._world.is_root and written:
-                self._rewind()
-            elif self._world.is_root:
-                folder.clear()
-                about = {"fingerprint": json.dumps(fingerprint)}
-                grid, real = self._flood.grid, self._flood.real
-                create_file(scratch_name(folder.fields), grid, FIELDS, real, about, True, start)
-                publish(folder.fields)
-                gauge_table.start_table(folder.gauges, [quantity.name for quantity in FIELDS])
-        self._fields = self._shared(folder.fields)
-
-    def write_fields(self) -> None:
-        """Append the present state as a frame."""
-        frame = self.written.frames
-        for quantity in FIELDS:
-            if not (quantity.static and frame):
-                self._fields.write(
-                    quantity.name, partial(self._simulation.read, quantity.name), frame
-                )
-        self._fields.end_frame(frame, self._simulation.time)
-        self.written.frames += 1
-
-    def write_gauges(self, times: Sequence[float]) -> None:
-        """Append readings at times within the latest batch of steps."""
-        readings, names = self._simulation.gauges(times), [*self._flood.gauges]
+        self._framings = {folder.frames(framing.name): framing for framing in framings}
+        self._tables = {
+            folder.gauges: ["time", "gauge", *(quantity.name for quantity in FIELDS)],
+            folder.ledger: ["time", *(entry.name for entry in fields(Volume)), "error"],
+        }
+        if simulation.readings.flow_names:
+            self._tables[folder.flows] = ["time", "name", "discharge", "volume"]
+        self.written = written or Written(
+            {path.name: 0 for path in [*self._framings, folder.gauges]}
+        )
         with self._world.together():
             if self._world.is_root:
-                gauge_table.append_readings(self._folder.gauges, names, times, readings)
-        self.written.gauge_times += len(times)
+                self._rewind() if written else self._create(start, fingerprint)
+                write_observations(folder, observations)
+        self._files = {path: self._shared(path, one.box) for path, one in self._framings.items()}
+        self._due = {
+            path: one.after(simulation.time) if written else 0.0
+            for path, one in self._framings.items()
+        }
+
+    @property
+    def next_frame(self) -> float:
+        return min(self._due.values())
+
+    @property
+    def reading_times(self) -> int:
+        """How many times the gauges have been written for."""
+        return self.written.entries[self._folder.gauges.name]
+
+    def write_frames(self) -> None:
+        """Append the present state to each file that is due a frame."""
+        time = self._simulation.time
+        for path, framing in self._framings.items():
+            if time >= self._due[path]:
+                frame, file = self.written.entries[path.name], self._files[path]
+                for quantity in framing.quantities:
+                    if not (quantity.static and frame):
+                        file.write(
+                            quantity.name, partial(self._simulation.read, quantity.name), frame
+                        )
+                file.end_frame(frame, time)
+                self.written.entries[path.name] += 1
+                self._due[path] = framing.after(time)
+
+    def write_readings(self, times: Sequence[float]) -> None:
+        """Append the gauges and the flows, at times within the latest batch of steps."""
+        readings = self._simulation.readings
+        if self._flood.gauges:
+            self._append(
+                self._folder.gauges,
+                named_rows([*self._flood.gauges], times, readings.gauges(times)),
+            )
+        if readings.flow_names and (
+            later := [time for time in times if time]
+        ):  # a flow needs a step
+            self._append(
+                self._folder.flows, named_rows(readings.flow_names, later, readings.flows(later))
+            )
+        self.written.entries[self._folder.gauges.name] += len(times)
+
+    def write_ledger(self) -> None:
+        volume, self.written.booked = self._simulation.ledger.balance()[0], self._simulation.time
+        self._append(
+            self._folder.ledger, [[self.written.booked, *asdict(volume).values(), volume.error]]
+        )
 
     def secure(self) -> Written:
         """Put all that has been written safely on the disk, so that a checkpoint may rely on it."""
-        self._fields.flush()
+        for file in self._files.values():
+            file.flush()
         with self._world.together():
             if self._world.is_root:
-                with writing(self._folder.gauges):
-                    flush_to_disk(self._folder.gauges)
-                self.written.field_bytes = self._folder.fields.stat().st_size
-                self.written.gauge_bytes = self._folder.gauges.stat().st_size
+                for path in self._tables:
+                    with writing(path):
+                        flush_to_disk(path)
+                self.written.sizes = {
+                    x.name: x.stat().st_size for x in [*self._files, *self._tables]
+                }
         return self.written
 
-    def finish(self) -> None:
-        """Close the fields and write the maxima."""
+    def finish(self, compress: bool) -> None:
+        """Close the frames and write the maps of the whole run. `compress` is for GeoTIFFs."""
         self.secure()
-        self._fields.close()
+        for file in self._files.values():
+            file.close()
         path, grid = self._folder.maxima, self._flood.grid
+        quantities = [QUANTITIES[name] for name in self._flood.maxima]
         with self._world.together():
             if self._world.is_root:
                 about = {"wet_depth": self._flood.wet_depth, "until": self._simulation.time}
-                create_file(scratch_name(path), grid, MAXIMA, self._flood.real, about)
-        maxima = self._shared(scratch_name(path))
-        for quantity in MAXIMA:
+                create_file(scratch_name(path), grid, quantities, self._flood.real, about)
+        maxima = self._shared(scratch_name(path), grid.box)
+        for quantity in quantities:
             maxima.write(quantity.name, partial(self._simulation.read, quantity.name))
         maxima.close()
         with self._world.together():
             if self._world.is_root:
                 publish(path)
-                for quantity in MAXIMA if grid.crs and grid.ndim == 2 else ():
-                    self._write_geotiff(quantity)
+        with self._world.together():
+            if grid.crs and grid.ndim == 2:
+                for quantity in quantities[self._world.rank :: self._world.size]:
+                    self._write_geotiff(quantity, compress)
 
-    def _write_geotiff(self, quantity: Quantity) -> None:
+    def _write_geotiff(self, quantity: Quantity, compress: bool) -> None:
         from distfv.io.geotiff import write_geotiff
 
-        path = self._folder.geotiff(quantity.name)
+        path, grid = self._folder.geotiff(quantity.name), self._flood.grid
         with netCDF4.Dataset(self._folder.maxima) as maxima:
             maxima.set_auto_mask(False)
-            write_geotiff(scratch_name(path), self._flood.grid, quantity, maxima[quantity.name])
+            write_geotiff(scratch_name(path), grid, quantity, maxima[quantity.name], compress)
         publish(path)
 
-    def _shared(self, path: Path) -> SharedFile:
-        return SharedFile(path, self._simulation.subdomain, self._flood.real)
+    def _shared(self, path: Path, box: Box) -> SharedFile:
+        return SharedFile(path, self._simulation.subdomain, self._flood.real, box)
+
+    def _append(self, path: Path, rows: Iterable[Sequence[Any]]) -> None:
+        with self._world.together():
+            if self._world.is_root:
+                write_rows(path, rows)
+
+    def _create(self, start: datetime | None, fingerprint: Mapping[str, str]) -> None:
+        self._folder.clear()
+        regions = " ".join(framing.name for framing in self._framings.values() if framing.name)
+        about = {"fingerprint": json.dumps(fingerprint), "regions": regions}
+        for path, framing in self._framings.items():
+            grid, real = self._flood.grid.cropped(framing.box), self._flood.real
+            create_file(scratch_name(path), grid, framing.quantities, real, about, True, start)
+            publish(path)
+        for path, headings in self._tables.items():
+            write_rows(path, [headings], "w")
 
     def _rewind(self) -> None:
         """Drop the rows written after the checkpoint. Later frames will be written again, alike."""
-        folder, written = self._folder, self.written
-        for path, size in (
-            (folder.fields, written.field_bytes),
-            (folder.gauges, written.gauge_bytes),
-        ):
-            if path.stat().st_size < size:
+        sizes = self.written.sizes
+        for path in [*self._framings, *self._tables]:
+            if path.stat().st_size < sizes[path.name]:
                 raise InputError(f"{path} has lost results from before the checkpoint")
-        folder.summary.unlink(missing_ok=True)
-        os.truncate(folder.gauges, written.gauge_bytes)
+        self._folder.summary.unlink(missing_ok=True)
+        for path in self._tables:
+            os.truncate(path, sizes[path.name])
+
+
+def write_observations(folder: Folder, observations: Sequence[Observation]) -> None:
+    """A copy, in the run's units and on its clock, so that the folder can be plotted anywhere."""
+    if observations:
+        rows = [
+            [time, as_text(one.name), one.field, value]
+            for one in observations
+            for time, value in zip(one.times.tolist(), one.values.tolist(), strict=True)
+        ]
+        write_rows(folder.observations, [["time", "name", "field", "value"], *rows], "w")

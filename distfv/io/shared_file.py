@@ -18,9 +18,10 @@ from distfv.parallel.subdomain import Subdomain
 
 
 class SharedFile:
-    """Opens a file that has been created, and closed, already."""
+    """Opens a file that has been created, and closed, already. It holds a `box` of the grid."""
 
-    def __init__(self, path: Path, subdomain: Subdomain, real: str) -> None:
+    def __init__(self, path: Path, subdomain: Subdomain, real: str, box: Box) -> None:
+        self._box = box
         self._subdomain, self._real, self._world = subdomain, real, subdomain.world
         self.is_parallel = bool(netCDF4.__has_pnetcdf_support__) and self._world.size > 1
         self._file = None
@@ -33,13 +34,13 @@ class SharedFile:
 
         def write(box: Box, values: NDArray[Any]) -> None:
             assert self._file is not None
-            self._file.write(name, frame, box, values)
+            self._file.write(name, frame, box.moved([-i for i in self._box.lo]), values)
 
         if not self.is_parallel:
-            self._subdomain.collect(read, self._real, write)
+            self._subdomain.collect(read, self._real, write, self._box)
             return
         with self._world.together():
-            for slab in self._subdomain.box.slabs():
+            for slab in (self._subdomain.box & self._box).slabs():
                 write(slab, read(slab))
 
     def end_frame(self, frame: int, time: float) -> None:

@@ -32,6 +32,17 @@ class Table:
     headings: list[str]
     rows: list[Row]
     time_column: int
+    separator: str
+    #: The row below the headings, if there is one before the entries.
+    subheadings: list[str]
+
+    def units(self, index: int) -> str:
+        """What stands in brackets in a column's heading, or else below the heading."""
+        heading, below = (
+            row[index] if index < len(row) else "" for row in (self.headings, self.subheadings)
+        )
+        bracketed = re.findall(r"[(\[]([^()\[\]]*)[)\]]", f"{heading} {below}")
+        return str(bracketed[-1] if bracketed else below)
 
     def column(self, index: int) -> list[str]:
         return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
@@ -48,13 +59,19 @@ def read_table(path: Path) -> Table:
     """Titles, comments and empty rows are left out."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than a series may be, {MAX_BYTES >> 20} MB")
-    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\u2212", "-")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    return split_table(path, text, "a time and a value")
+
+
+def split_table(path: Path, text: str, entry: str) -> Table:
+    """`entry` says what a row should hold."""
+    text = text.replace("\u2212", "-")
     text = re.sub(r"(?<=\d)[\u00a0\u202f](?=\d{3})", "", text)  # spaces between thousands
     lines = [(k, line) for k, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
-    rows = _split(lines, _choose_separator(lines))
+    rows = _split(lines, separator := _choose_separator(lines))
     last = next((cells for _, cells in reversed(rows) if _is_entry(cells)), None)
     if last is None:
-        raise InputError(f"{path} has no row of a time and a value; it must be a UTF-8 text table")
+        raise InputError(f"{path} has no row of {entry}; it must be a UTF-8 text table")
 
     # The entries begin with the first row that is like the last, even if it lacks its value.
     key = next(k for k, cell in enumerate(last) if _is_time(cell))
@@ -71,7 +88,8 @@ def read_table(path: Path) -> Table:
     headings = next(named, fitting[-1] if fitting else [])
     dated = (k for k, cell in enumerate(last) if DATE.match(cell) or CLOCK.fullmatch(cell))
     titled = (k for k, cell in enumerate(headings[: len(last)]) if _TIME_HEADING.fullmatch(cell))
-    return Table(headings, entries, next(dated, next(titled, key)))
+    below = fitting[-1] if fitting and fitting[-1] is not headings else []
+    return Table(headings, entries, next(dated, next(titled, key)), separator, below)
 
 
 def _is_time(cell: str) -> bool:

@@ -1,57 +1,54 @@
-"""Records the state in some cells at every step, so that gauges never shorten a step."""
+"""Records some entries of an array at every step, so that readings never shorten a step."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from distfv.backends.base import Array, Launch
-from distfv.grid import Index
 from distfv.kernels.copies import record_gauges
 from distfv.models.stepper import Stepper
-from distfv.parallel.subdomain import Subdomain
+from distfv.parallel.world import World
 
 
-class GaugeRecord:
-    """The latest batch of steps at the gauges that this rank owns, whose numbers are `mine`."""
+class Recorder:
+    """The latest batch of steps at `places` in whichever of the two `buffers` is current."""
 
-    def __init__(
-        self,
-        cells: Sequence[Index],
-        subdomain: Subdomain,
-        stepper: Stepper,
-        buffers: Sequence[Array],
-    ) -> None:
-        backend, self._rows = buffers[0].backend, buffers[0].shape[0]
-        self.mine = [k for k, cell in enumerate(cells) if cell in subdomain.box]
-        places = backend.array(np.array([subdomain.layout.index(cells[k]) for k in self.mine]))
-        self._record = backend.array(
-            np.zeros((self._rows + 1, (stepper.batch + 1) * len(self.mine)))
-        )
-        #: For each buffer, the launch that appends its state to the record.
+    def __init__(self, places: ArrayLike, buffers: Sequence[Array], stepper: Stepper) -> None:
+        backend, self._rows, self._stepper = buffers[0].backend, buffers[0].shape[0], stepper
+        cells = backend.array(np.array(places, np.int64))
+        self._count = count = cells.shape[0]
+        self._record = backend.array(np.zeros((self._rows + 1, (stepper.batch + 1) * count)))
+        #: For each buffer, the launch that appends its entries to the record.
         self.launches: list[Launch] = [
             backend.items(
                 record_gauges,
-                len(self.mine),
+                count,
                 guard=stepper.guard,
                 state=state,
-                cells=places,
-                gauges=float(len(self.mine)),
+                cells=cells,
+                gauges=float(count),
                 clock=stepper.clock,
                 record=self._record,
             )
             for state in buffers
         ]
 
-    def interpolate(self, times: NDArray[np.float64], steps: int) -> NDArray[np.float64]:
-        """The state by (row, time, gauge), at times within a batch that took `steps` steps."""
-        if not self.mine:
-            return np.empty((self._rows, len(times), 0))
-        record = self._record.get().reshape(self._rows + 1, -1, len(self.mine))[:, : steps + 1]
+    def read(self, times: Sequence[float]) -> NDArray[np.float64]:
+        """Values, then their rates of change, by (row, time, place), at times within the batch."""
+        if not self._count:
+            return np.empty((2, self._rows, len(times), 0))
+        record = self._record.get().reshape(self._rows + 1, -1, self._count)
+        record = record[:, : self._stepper.batch_steps + 1]
         known, states = record[0, :, 0], record[1:]
         after = np.searchsorted(known, times)
         before = np.maximum(after - 1, 0)
-        span = known[after] - known[before]
-        back = np.divide(known[after] - times, span, out=np.zeros(len(times)), where=span > 0)
-        values: NDArray[np.float64] = states[:, after]
-        return values + back[:, None] * (states[:, before] - values)
+        span = np.where(after > 0, known[after] - known[before], np.inf)[:, None]
+        rates = (states[:, after] - states[:, before]) / span
+        return np.array([states[:, after] - (known[after] - times)[:, None] * rates, rates])
+
+
+def gathered(world: World, mine: ArrayLike, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Collective: join the ranks' values, where `mine` numbers those along the last axis."""
+    numbers, parts = zip(*world.everyones((mine, values)), strict=True)
+    return np.concatenate(parts, -1)[..., np.argsort(np.concatenate(numbers))]

@@ -1,9 +1,11 @@
 """Tables of the ghost cells behind the sides of a grid, and of the cells that they follow."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distfv.backends.layout import Cells
 from distfv.grid import SIDES
@@ -24,6 +26,12 @@ class Ghosts:
     mirror: Cells
     edge: Cells
     inner: Cells
+    #: On a 2-D grid, the number along the side of the nearest cell in the grid.
+    along: Cells
+
+    def among(self, chosen: NDArray[np.bool_]) -> "Ghosts":
+        arrays: Any = {k: x[chosen] for k, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(self, **arrays)
 
     @property
     def side(self) -> str:
@@ -50,4 +58,12 @@ def side_ghosts(subdomain: Subdomain) -> Iterator[Ghosts]:
                     layer = np.broadcast_to(abs(box.ranges()[axis] - edge), box.shape).ravel()
                     cells, inward = layout.indices(box), -sign * layout.strides[axis]
                     mirror, edges = cells + (2 * layer - 1) * inward, cells + layer * inward
-                    yield Ghosts(axis, sign, layer, cells, mirror, edges, edges + inward * (n > 1))
+                    inner, along = edges + inward * (n > 1), _along(subdomain, axis, cells)
+                    yield Ghosts(axis, sign, layer, cells, mirror, edges, inner, along)
+
+
+def _along(subdomain: Subdomain, axis: int, cells: Cells) -> Cells:
+    if subdomain.grid.ndim != 2:
+        return np.zeros_like(cells)
+    numbers, n = subdomain.layout.cells(cells)[1 - axis], subdomain.grid.cells[1 - axis]
+    return numbers % n if subdomain.periodic[1 - axis] else np.clip(numbers, 0, n - 1)

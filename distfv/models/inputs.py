@@ -1,7 +1,7 @@
 """What a model is given: maps, which vary in space, and series, which vary in time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,15 +16,26 @@ from distfv.kernels.series import Knot, integral_to, value_at
 class Map:
     """A constant, or the values in any box of cells, NaN where there are none.
 
-    A cell's value must not depend on the box that is asked for. `name` is for messages.
+    A cell's value must not depend on the box that is asked for. The texts are for messages.
     """
 
     name: str
     source: float | Callable[[Box], ArrayLike]
+    remedy: str = 'To fill gaps, put a constant beneath it, as in [0, "file.tif"]'
 
     def __call__(self, box: Box) -> NDArray[np.float64]:
         values = self.source(box) if callable(self.source) else self.source
         return np.broadcast_to(np.asarray(values, np.float64), box.shape)
+
+    def then(self, function: Callable[[Any, Box], Any]) -> "Map":
+        """The map of a function of its values, and of the box that they fill."""
+        return replace(self, source=lambda box: function(self(box), box))
+
+    def scaled(self, factor: float) -> "Map":
+        """A constant stays one."""
+        if callable(self.source):
+            return self.then(lambda values, _: values * factor)
+        return replace(self, source=self.source * factor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +53,7 @@ class Series:
         return Series(np.zeros(1), np.full(1, value, np.float64))
 
     @staticmethod
-    def between(times: ArrayLike, values: ArrayLike, end: float) -> "Series":
+    def between(times: ArrayLike, values: ArrayLike, end: float = np.inf) -> "Series":
         """The part of a record that a run from time 0 to `end` needs."""
         t, v = np.asarray(times, np.float64), np.asarray(values, np.float64)
         first, last = np.searchsorted(t, 0, "right"), np.searchsorted(t, end) + 1
@@ -82,3 +93,56 @@ class Series:
     def onsets(self) -> NDArray[np.float64]:
         """The times at which it rises from zero."""
         return self.times[:-1][(self.values[:-1] == 0) & (self.values[1:] > 0)]
+
+
+@dataclass(frozen=True, eq=False)
+class ChangingMap:
+    """Frames at ascending times, the first at most 0, which are read as a run reaches them.
+
+    It is linear between frames or, if it `is_stepped`, holds each until the next. The last holds.
+    """
+
+    times: NDArray[np.float64]
+    frame: Callable[[int], Map]
+    is_stepped: bool = False
+    #: No value of each frame is above these, if they are known without reading it onto the grid.
+    peaks: NDArray[np.float64] | None = None
+    #: The frames that might lack a value somewhere, and so are checked before the run.
+    suspects: Sequence[int] = (0,)
+
+    @staticmethod
+    def steady(values: Map) -> "ChangingMap":
+        return ChangingMap(np.zeros(1), lambda _: values, is_stepped=True)
+
+    def through(self, values: ArrayLike) -> Series:
+        """The series that changes as this does, given its value in each frame."""
+        return Series.between(
+            *held(self.times, values) if self.is_stepped else (self.times, values)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Values by (quantity, time, place) along a line, linear in between, NaN where unknown."""
+
+    times: NDArray[np.float64]
+    places: NDArray[np.float64]
+    values: NDArray[np.float64]
+
+
+def held(times: ArrayLike, values: ArrayLike) -> tuple[Any, Any]:
+    """The rows of a series in which each value holds until the next time."""
+    return np.repeat(times, 2)[1:], np.repeat(values, 2)[:-1]
+
+
+def sampled(some: Sequence[Series]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The times of all, repeated where one jumps, and the values of each at those times."""
+    jumps = np.concatenate([one.times[1:][np.diff(one.times) == 0] for one in some])
+    times = np.sort(np.r_[np.unique(np.concatenate([one.times for one in some])), np.unique(jumps)])
+    is_before = np.r_[np.diff(times) == 0, False]
+
+    def values(one: Series) -> Any:
+        earlier = np.maximum(np.searchsorted(one.times, times) - 1, 0)
+        return value_at(one.knots, np.where(is_before, earlier, one.interval(times)), times)
+
+    return times, np.array([*map(values, some)])

@@ -12,8 +12,8 @@ from distfv.kernels.clock import Clock, Limit, advance_clock
 from distfv.kernels.forcing import evaluate_series
 from distfv.models.inputs import Series
 
-#: The most steps that are queued before the host looks at the clock.
-MAX_BATCH = 256
+#: A batch ends at each multiple of this many steps, whatever the machine.
+STRIDE = 128
 _BATCH_SECONDS = 0.2
 
 
@@ -40,7 +40,7 @@ class Stepper:
         self._now = np.zeros(len(Clock))
         self.clock = backend.array(self._now.copy())
         self.guard = (self.clock, int(Clock.RUNNING))
-        self.batch = min(max(int(_BATCH_SECONDS / step_seconds), 1), MAX_BATCH)
+        self.batch = min(max(int(_BATCH_SECONDS / step_seconds), 1), STRIDE)
 
     @property
     def time(self) -> float:
@@ -54,6 +54,11 @@ class Stepper:
     def step(self) -> float:
         """The length of the latest step."""
         return float(self._now[Clock.STEP])
+
+    @property
+    def batch_steps(self) -> int:
+        """The number of steps that the latest batch took."""
+        return int(self._now[Clock.STEPS] - self._now[Clock.FIRST])
 
     @property
     def has_collapsed(self) -> bool:
@@ -86,20 +91,27 @@ class Stepper:
 
     def advance(self, stop: float, pause: float, take: Callable[[int, int], None]) -> None:
         """One batch towards `stop`, ending near `pause`. `take` gets its first step and count."""
+        most = min(self.batch, STRIDE - self.steps % STRIDE)
         self._now[[Clock.STOP, Clock.FIRST, Clock.RUNNING]] = stop, self.steps, 1
         self.clock.set(self._now)
         expected = (min(stop, pause) - self.time) / self.step if self.step else 1
-        take(self.steps, max(round(min(expected, self.batch)), 1) if stop > self.time else 0)
+        take(self.steps, max(round(min(expected, most)), 1) if stop > self.time else 0)
         self.read_clock()
 
 
 class Forcing:
-    """A run's series on the device. Each step finds their `midpoints` and `amounts`."""
+    """A run's series on the device. Each step finds their `midpoints` and `amounts`.
 
-    def __init__(self, backend: Backend, stepper: Stepper, series: Sequence[Series]) -> None:
-        self.number = {one: k for k, one in enumerate(series)}
+    There are `spare` amounts besides, for other kernels to fill.
+    """
+
+    def __init__(
+        self, backend: Backend, stepper: Stepper, series: Sequence[Series], spare: int
+    ) -> None:
+        self.slot = {one: k for k, one in enumerate(series)}
         self.midpoints = backend.array(np.zeros(len(series)))
-        self.amounts = backend.array(np.zeros(len(series)))
+        self.amounts = backend.array(np.zeros(len(series) + spare))
+        self._used = len(series)
         self.evaluate: Launch = nothing
         if series:
             lengths = [len(one.times) for one in series]
@@ -113,6 +125,11 @@ class Forcing:
                 midpoints=self.midpoints,
                 amounts=self.amounts,
             )
+
+    def reserve(self, count: int) -> int:
+        """The first slot of some spare amounts."""
+        self._used += count
+        return self._used - count
 
 
 def _search_depth(columns: int) -> int:

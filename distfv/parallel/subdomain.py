@@ -61,10 +61,11 @@ class Subdomain:
         read: Callable[[Box], NDArray[Any]],
         dtype: DTypeLike,
         write: Callable[[Box, NDArray[Any]], None],
+        box: Box,
     ) -> None:
-        """Pass a distributed field to `write` on the first rank, one bounded slab at a time."""
+        """Pass a box of a distributed field to `write` on the first rank, slab by slab."""
         with self.world.together():
-            slabs = self._slabs(read, dtype)
+            slabs = self._slabs(read, dtype, box)
             try:
                 for slab, values in slabs:
                     write(slab, values)
@@ -73,10 +74,10 @@ class Subdomain:
                     pass
 
     def _slabs(
-        self, read: Callable[[Box], NDArray[Any]], dtype: DTypeLike
+        self, read: Callable[[Box], NDArray[Any]], dtype: DTypeLike, box: Box
     ) -> Iterator[tuple[Box, NDArray[Any]]]:
         world = self.world
-        for slab in self.grid.box.slabs():
+        for slab in box.slabs():
             mine = slab & self.box
             if not world.is_root:
                 if mine:

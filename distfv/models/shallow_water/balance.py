@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 from distfv.codegen.schedule import Schedule
 from distfv.codegen.trace import ArrayType, trace
 from distfv.grid import SIDES, Box
-from distfv.kernels.shallow_water import Peak, flood_step
+from distfv.kernels.geometry import Geometry
+from distfv.kernels.shallow_water import Exchanges, flood_step
+from distfv.kernels.terrain import Terrain
+from distfv.models.inputs import Series
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.start import Start
 from distfv.models.tiles import dilated
@@ -31,10 +34,9 @@ _SPREADING = 1.0
 def ghost_width() -> int:
     """How far beyond its cells a step reads."""
     state, table = ArrayType("float64", 2, is_field=True), ArrayType("float64")
-    peaks = ArrayType("float64", len(Peak), is_field=True)
-    named = {"state": state, "next_state": state, "peaks": peaks, "clock": table}
-    scalars = {"spacing": (1.0,), "gravity": 1.0, "wet_depth": 1.0}
-    return Schedule(trace(flood_step, named | scalars, ndim=1)).ghost
+    named = {"state": state, "next_state": state, "clock": table, "geometry": Geometry((1.0,))}
+    plain = {"gravity": 1.0, "terrain": Terrain(), "records": None, "exchanges": Exchanges()}
+    return Schedule(trace(flood_step, named | plain, ndim=1)).ghost
 
 
 def read_start(flood: Flood, world: World, duration: float | None = None) -> Start:
@@ -61,28 +63,33 @@ def _costs(start: Start, duration: float) -> NDArray[np.float64]:
     flood, grid = start.flood, start.flood.grid
     bed, depth = _sample(start)
     is_land = ~np.isnan(bed)
-    if flood.rain and flood.rain.integral(duration) > 0:
+    if flood.rain and not (isinstance(flood.rain, Series) and flood.rain.integral(duration) == 0):
         return np.maximum(is_land, _IDLE_COST)
 
     wet = depth > 0
     top, deepest = np.max(bed + depth, where=wet, initial=-np.inf), depth.max()
     for axis, pair in enumerate(SIDES[: grid.ndim]):
         for end, side in zip((0, -1), pair, strict=True):
-            if level := flood.boundary(side).level:
-                peak = level.values.max() - start.datum
-                beds = np.moveaxis(bed, -1 - axis, 0)[[end]]
+            beds = np.moveaxis(bed, -1 - axis, 0)[[end]]
+            for segment in flood.segments(side):
+                if level := segment.highest:
+                    peak = level.values.max() - start.datum
+                elif segment.discharge:  # a guess: a metre above the lowest ground
+                    peak = np.fmin.reduce(beds, None) + 1
+                else:
+                    continue
                 np.moveaxis(wet, -1 - axis, 0)[[end]] |= beds < peak
                 top, deepest = max(top, peak), np.fmax.reduce(peak - beds, None, initial=deepest)
     speed = math.sqrt(flood.gravity * deepest)
     for inflow in flood.inflows:
         with start.subdomain.world.together():
-            cell = start.locate(inflow.name, inflow.at)
+            cell = start.locate(inflow.name, inflow.at, needs_data=False)
         block = tuple(
             i * m // n for i, m, n in zip(cell[::-1], bed.shape, grid.box.shape, strict=True)
         )
         wet[block], top, speed = True, math.inf, max(speed, _SPREADING)
 
-    lengths = [(b - a) / m for (a, b), m in zip(grid.bounds, bed.shape[::-1], strict=True)]
+    lengths = np.multiply(grid.lengths, grid.cells) / bed.shape[::-1]
     rings, costs = speed * duration / max(lengths), np.maximum(wet, _IDLE_COST)
     for ring in range(1, math.ceil(min(rings, 2 * _BLOCKS))):
         reached = dilated(wet) & ~wet & (bed < top)

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from distfv.backends.base import Array
+from distfv.backends.layout import Cells
 from distfv.backends.stencil import Boxes, Stencil, as_boxes, clipped
 from distfv.grid import SIDES, Box
-from distfv.kernels.shallow_water import Kind
-from distfv.models.shallow_water.sources import Sources
+from distfv.kernels.terrain import Kind
+from distfv.models.inputs import Series
 from distfv.models.shallow_water.start import Start
 from distfv.models.tiles import ActiveTiles
 
@@ -37,12 +38,13 @@ class Coverage:
     def __init__(
         self,
         start: Start,
-        sources: Sources,
+        rain: Series | None,
+        springs: Cells,
         peaks: Array,
         stencils: Sequence[tuple[Stencil, Sequence[Box]]],
         skip_dry: bool,
     ) -> None:
-        self._rain, self._stencils = start.flood.rain, stencils
+        self._rain, self._stencils = rain, stencils
         self._tiles, self._steps_left, self._is_raining = None, 0, False
         layout = start.subdomain.layout
         self._cover(as_boxes([layout.box], len(layout.box.lo)))
@@ -50,7 +52,8 @@ class Coverage:
             slabs = layout.box.slabs()
             domain = ((slab, layout.view(start.kind, slab) != Kind.NODATA) for slab in slabs)
             gates = _gates(start, peaks.backend.tile)
-            self._tiles = ActiveTiles(peaks, domain, gates, layout.cells(sources.cells))
+            cells = np.array(layout.cells(springs))
+            self._tiles = ActiveTiles(peaks, domain, gates, [*cells[:, layout.box.holds(cells)]])
             self._cover(self._tiles.boxes)
 
     def allow(self, steps: int, stop: float) -> tuple[int, bool]:
@@ -83,5 +86,5 @@ def _gates(start: Start, width: int) -> Iterator[Box]:
     for axis, (lo, hi) in enumerate(zip(box.lo, box.hi, strict=True)):
         bands = (lo > 0, (lo, lo + width)), (hi < grid.cells[axis], (hi - width, hi))
         for side, (is_seam, span) in zip(SIDES[axis], bands, strict=True):
-            if is_seam or start.flood.boundary(side).type not in ("wall", "open"):
+            if is_seam or start.flood.side_types(side) - {"wall", "open", "normal-depth"}:
                 yield box.spanning(axis, *span)

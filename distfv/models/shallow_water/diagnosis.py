@@ -7,6 +7,7 @@ import numpy as np
 from distfv.backends.base import Array
 from distfv.grid import Index
 from distfv.kernels.shallow_water import signal_rate
+from distfv.models.shallow_water.geometry import geometry_in
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.stepper import Stepper
 from distfv.parallel.subdomain import Subdomain
@@ -18,7 +19,9 @@ def diagnose(flood: Flood, subdomain: Subdomain, state: Array, stepper: Stepper)
     for slab in subdomain.box.slabs():
         h, *velocity = (state.cells(slab, row) for row in range(state.shape[0]))
         with np.errstate(all="ignore"):
-            rates = np.fmin(signal_rate(h, velocity, flood.grid.spacing, flood.gravity), np.inf)
+            rates = np.fmin(
+                signal_rate([h, *velocity], geometry_in(flood.grid, slab), flood.gravity), np.inf
+            )
         if rates.max() > worst[0]:
             k = int(rates.argmax())
             worst = (float(rates.max()), slab.cell(k), [float(x.flat[k]) for x in (h, *velocity)])

@@ -7,91 +7,129 @@ from numpy.typing import NDArray
 
 from distfv.backends.base import Array, Backend
 from distfv.grid import Box
-from distfv.kernels.shallow_water import Kind, Peak
-from distfv.models.quantities import Quantity
+from distfv.kernels.friction import Friction
+from distfv.kernels.hazards import Peak, Records
+from distfv.kernels.terrain import Kind
+from distfv.models.shallow_water.outputs import MEANS
 from distfv.models.shallow_water.start import Start
-
-FIELDS = (
-    Quantity("depth", "m", "water depth"),
-    Quantity("level", "m", "water level, which is the bed where it is dry"),
-    Quantity("u", "m s-1", "depth-averaged velocity along x"),
-    Quantity("v", "m s-1", "depth-averaged velocity along y"),
-    Quantity("bed", "m", "bed elevation", static=True),
-)
-MAXIMA = (
-    Quantity("max_depth", "m", "greatest water depth"),
-    Quantity("max_level", "m", "highest water level, which is the bed where it stayed dry"),
-    Quantity("max_speed", "m s-1", "greatest depth-averaged speed"),
-    Quantity("arrival_time", "s", "time at which the depth first exceeded the wet depth"),
-)
-_STATE = (FIELDS[0], *FIELDS[2:4])
-_PEAKS = (MAXIMA[0], Quantity("max_speed_squared", "m2 s-2", "square of max_speed"), MAXIMA[3])
-_REMAINDER = Quantity("remainder", "m", "depth that rounding has so far kept out of the depth")
+from distfv.models.streams import Stream
 
 
 class Fields:
     """Takes over the memory of `start`. A field that this flood does not need is None."""
 
-    def __init__(self, start: Start, backend: Backend) -> None:
+    def __init__(self, start: Start, backend: Backend, uplift: Stream | None) -> None:
         flood, layout = start.flood, start.subdomain.layout
-        self._datum, self._lowest, self._wet_depth = (
-            start.datum,
-            start.bed_range[0],
-            flood.wet_depth,
-        )
+        self._datum, self._lowest, self._uplift = start.datum, start.bed_range[0], uplift
+        self._ndim = ndim = flood.grid.ndim
+        #: The rows that one running sum takes.
+        self.sum_rows = 1 + (flood.real == "float32")
 
-        def field(host: NDArray[Any]) -> Array:
-            return backend.array(host, layout)
+        def field(host: NDArray[Any] | float) -> Any:
+            return backend.array(host, layout) if isinstance(host, np.ndarray) else host
 
-        def blank(rows: int | None) -> Array:
-            return field(layout.zeros(flood.real, rows))
+        def blank(rows: int | None, needed: object = True, value: float = 0) -> Any:
+            if not needed:
+                return None
+            host = layout.zeros(flood.real, rows)
+            if value:  # memory that is never written takes no room
+                host[...] = value
+            return field(host)
 
-        is_open = any(side.type not in ("wall", "periodic") for side in flood.boundaries.values())
-        is_open |= start.has_nodata and flood.nodata == "outflow"
-        is_fed = bool(flood.rain or flood.inflows)
+        types = flood.side_types()
+        is_open = types - {"wall", "periodic", "discharge"}
+        is_watched = is_open or flood.sections or (start.has_nodata and flood.nodata == "outflow")
+        is_fed = flood.inflows or flood.structures or "discharge" in types
         #: Depth, then velocity along each axis. Steps read the two in turn.
-        self.buffers = [field(start.state), blank(len(start.state))]
-        self.peaks = blank(len(Peak))
-        self.bed = None if start.is_flat else field(start.bed)
-        self.manning = (
-            field(start.manning) if isinstance(start.manning, np.ndarray) else start.manning
+        self.buffers: list[Array] = [field(start.state), blank(len(start.state))]
+        # A normal depth is held by a slope beyond the side.
+        self.bed: Array | None = (
+            None if start.is_flat and "normal-depth" not in types else field(start.bed)
         )
-        self.kind = field(start.kind) if is_open or start.has_nodata else None
-        self.crossed = blank(1) if is_open else None
-        self.inflow = blank(None) if flood.inflows else None
-        self.remainder = blank(1) if is_fed and flood.real == "float32" else None
+        self.kind: Array | None = (
+            field(start.kind) if is_watched or start.has_nodata or flood.has_seals else None
+        )
+        self.crossed: Array | None = blank(1 + ndim * bool(flood.sections), is_watched)
+        self.inflow: Array | None = blank(None, is_fed)
+        self.remainder: Array | None = blank(
+            1, self.sum_rows > 1 and (is_fed or flood.rain or flood.soil)
+        )
+        self.soaked: Array | None = blank(self.sum_rows, flood.soil)
+        self.soil = flood.soil.model(self.soaked, *map(field, start.soil)) if flood.soil else None
+        self.friction = None
+        if flood.friction and start.roughness is not None:
+            self.friction = Friction(flood.friction.law, field(start.roughness))
+        wanted = set(flood.maxima)
+        self.records = Records(
+            flood.wet_depth,
+            peaks=blank(len(Peak)),
+            flow=blank(1, "max_depth_speed" in wanted),
+            hazard=blank(1, "max_hazard" in wanted),
+            wetness=blank(1, "wet_duration" in wanted),
+            level=blank(1, uplift and "max_level" in wanted, -np.inf),
+            sums=blank(self.sum_rows * (2 + ndim), wanted & {mean.name for mean in MEANS}),
+        )
 
-    def evolving(self, state: Array) -> list[tuple[Array, tuple[Quantity, ...]]]:
-        """The fields that a restart needs, with the quantity in each of their rows."""
-        fields = [(state, _STATE[: state.shape[0]]), (self.peaks, _PEAKS)]
-        return [*fields, (self.remainder, (_REMAINDER,))] if self.remainder else fields
+    def evolving(self, state: Array) -> dict[str, Array]:
+        """The fields that a restart needs."""
+        named = {"state": state, "remainder": self.remainder, "soaked": self.soaked}
+        return {k: x for k, x in (named | self.records._asdict()).items() if isinstance(x, Array)}
 
-    def read(self, state: Array, name: str, box: Box) -> NDArray[Any]:
-        """One of `FIELDS` or `MAXIMA` in a box of this rank's cells, NaN where it has no value."""
-        match name:
-            case "depth" | "u" | "v":
-                row = ("depth", "u", "v").index(name)
-                values = state.cells(box, row) if row < state.shape[0] else np.zeros(box.shape)
-            case "bed":
-                values = self._elevation(box)
-            case "level":
-                values = self._elevation(box) + state.cells(box)
-            case "max_depth":
-                values = self.peaks.cells(box, Peak.DEPTH)
-            case "max_level":
-                values = self._elevation(box) + self.peaks.cells(box, Peak.DEPTH)
-            case "max_speed":
-                values = np.sqrt(self.peaks.cells(box, Peak.SPEED_SQUARED))
-            case "arrival_time":
-                arrived = self.peaks.cells(box, Peak.DEPTH) > self._wet_depth
-                values = np.where(arrived, self.peaks.cells(box, Peak.ARRIVAL), np.nan)
-            case _:
-                raise KeyError(name)
+    def read(self, state: Array, time: float, name: str, box: Box) -> NDArray[Any]:
+        """One of the quantities in a box of this rank's cells, NaN where it has no value."""
+        values = self._values(state, time, name, box)
         if self.kind is None:
-            return values
+            return np.broadcast_to(values, box.shape)
         return np.where(self.kind.cells(box) == Kind.NODATA, np.nan, values)
 
-    def _elevation(self, box: Box) -> NDArray[np.float64]:
-        if self.bed is None:
-            return np.full(box.shape, self._lowest)
-        return self.bed.cells(box) + np.float64(self._datum)
+    def elevation(self, box: Box, time: Any) -> NDArray[np.float64]:
+        bed = (
+            self.bed.cells(box) + np.float64(self._datum)
+            if self.bed
+            else np.full(box.shape, self._lowest)
+        )
+        return bed + self._uplift.cells(box, time) if self._uplift else bed
+
+    def _values(self, state: Array, time: float, name: str, box: Box) -> Any:
+        records: Any = self.records
+
+        def value(name: str) -> Any:
+            return self._values(state, time, name, box)
+
+        def summed(sums: Array, number: int) -> Any:
+            rows = range(number * self.sum_rows, (number + 1) * self.sum_rows)
+            return sum(sums.cells(box, row).astype(float) for row in rows)
+
+        match name:
+            case "v" | "mean_v" if self._ndim == 1:
+                return 0.0
+            case "depth" | "u" | "v":
+                return state.cells(box, ("depth", "u", "v").index(name))
+            case "bed":
+                return self.elevation(box, time)
+            case "max_level" if records.level:
+                level = records.level.cells(box) + np.float64(
+                    self._datum if self.bed else self._lowest
+                )
+                return np.where(value("max_depth") > 0, level, value("bed"))
+            case "level" | "max_level" | "mean_level":
+                return value("bed") + value(name.replace("level", "depth"))
+            case "speed":
+                return np.hypot(value("u"), value("v"))
+            case "infiltration":
+                return summed(self.soaked, 0) if self.soaked else 0.0
+            case "max_depth":
+                return records.peaks.cells(box, Peak.DEPTH)
+            case "max_speed":
+                return np.sqrt(records.peaks.cells(box, Peak.SPEED_SQUARED))
+            case "max_depth_speed":
+                return records.flow.cells(box)
+            case "max_hazard":
+                return records.hazard.cells(box)
+            case "arrival_time":
+                arrived = value("max_depth") > records.wet_depth
+                return np.where(arrived, records.peaks.cells(box, Peak.ARRIVAL), np.nan)
+            case "wet_duration":
+                return records.wetness.cells(box) + time * (value("depth") > records.wet_depth)
+        number = [mean.name for mean in MEANS].index(name)
+        return summed(records.sums, number) / time if time else value(name.removeprefix("mean_"))

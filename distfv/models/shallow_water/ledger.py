@@ -1,17 +1,22 @@
 """The volume ledger. Its totals are the same on any number of ranks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Backend, Launch, nothing
-from distfv.kernels.shallow_water import Kind
-from distfv.kernels.totals import GRAINS, book_crossings, count_water, exact_parts
-from distfv.models.shallow_water.sources import Sources
+from distfv.backends.base import Array, Launch
+from distfv.kernels.geometry import Geometry
+from distfv.kernels.terrain import Kind
+from distfv.kernels.totals import GRAINS, book_crossings
+from distfv.models.inputs import Series
+from distfv.models.shallow_water.fields import Fields
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Stepper
+from distfv.models.streams import Stream
+from distfv.models.totals import FieldSum, Tally, parts_of, summed
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Volume:
     rain: float
     inflow: float
     outflow: float
-    infiltration: float = 0.0
+    infiltration: float
 
     @property
     def error(self) -> float:
@@ -50,72 +55,78 @@ def mark_edges(start: Start) -> NDArray[np.int64]:
         beside &= kind[slab.within(around)] == Kind.INNER
         found.append(layout.indices(slab)[beside.ravel()])
     edges = np.concatenate(found)
-    start.kind[edges] = Kind.EDGE
+    start.kind[edges] = Kind.WATCHED
     return edges
 
 
 class Ledger:
-    """Counts the water in the domain and books what crosses its edge.
+    """Counts the water in the domain and in the ground, and books what crosses its edge.
 
-    Rain and inflows are booked from their series, not from the kernels, so the balance checks
-    the kernels. Building one, and `balance`, are collective.
+    Rain and discharges are booked from their inputs, not from the kernels, so the balance checks
+    the kernels. Every method is collective.
     """
 
     def __init__(
         self,
         start: Start,
-        sources: Sources,
         edges: NDArray[np.int64],
-        backend: Backend,
+        fields: Fields,
+        geometry: Geometry,
         stepper: Stepper,
-        buffers: list[Array],
-        crossed: Array | None,
+        discharges: Sequence[Series],
+        rain: Stream | None,
     ) -> None:
-        self._sources, self._stepper = sources, stepper
-        #: The number in the whole grid of each of this rank's edge cells.
-        self.edge_numbers = start.subdomain.numbers(edges)
-        self._world, self._cell_size = start.subdomain.world, start.flood.grid.cell_size
+        flood, subdomain, backend = start.flood, start.subdomain, stepper.clock.backend
+        self._flood, self._world, self._area = flood, subdomain.world, start.area
+        self._stepper, self._discharges, self._rain = stepper, discharges, rain
+        self._edge_areas = flood.grid.narrowing(subdomain.layout.cells(edges)[-1])
         with self._world.together():
-            self._totals = backend.array(np.zeros(len(GRAINS) + 1))
             #: The depth that has entered (row 0) and left (row 1) through each edge cell.
-            self.books = backend.array(np.zeros((2, len(edges))))
-            self._count = [
-                backend.stencil(
-                    count_water,
-                    [start.subdomain.box],
-                    "float64",
-                    state=state,
-                    wet_depth=start.flood.wet_depth,
-                    totals=self._totals,
-                )
-                for state in buffers
-            ]
+            self.tally = Tally(backend.array(np.zeros((2, len(edges)))), subdomain.numbers(edges))
             #: The launch that books the latest step.
-            self.book: Launch = nothing
-            if crossed is not None:
-                self.book = backend.items(
-                    book_crossings,
-                    len(edges),
-                    crossed=crossed,
-                    cells=backend.array(edges),
-                    books=self.books,
+            self.book: Launch = backend.items(
+                book_crossings,
+                len(edges),
+                guard=stepper.guard,
+                crossed=fields.crossed,
+                cells=backend.array(edges),
+                books=self.tally.books,
+            )
+
+            def rows(field: Array | None) -> list[FieldSum]:
+                return (
+                    [FieldSum(field, k, geometry) for k in range(field.shape[0])] if field else []
                 )
-        self.initial = self._measure()[0]
+
+            self._held = [FieldSum(state, 0, geometry, flood.wet_depth) for state in fields.buffers]
+            self._soaked, self._frames = rows(fields.soaked), rows(rain.frames if rain else None)
+        #: Sums that need to cover only the cells that water may have reached.
+        self.stencils = [one.stencil for one in self._held + self._soaked]
+        #: The volume at the start, and that of the gridded rain before its present frames.
+        self.carried = {"initial": self._volumes(self._held[0].parts()[0])[0], "rain": 0.0}
 
     def balance(self) -> tuple[Volume, int]:
         """The ledger so far, and the number of wet cells."""
-        held, entered, left, wet = self._measure()
-        time = self._stepper.time
-        inflow = entered + self._sources.discharged(time)
-        return Volume(self.initial, held, self._sources.rained(time), inflow, left), wet
+        depths, wet = self._held[self._stepper.steps % 2].parts()
+        soaked = sum((one.parts()[0] for one in self._soaked), np.zeros(len(GRAINS)))
+        crossed = (parts_of(row * self._edge_areas) for row in self.tally.books.get())
+        held, lost, entered, left = self._volumes(depths, soaked, *crossed)
+        given = math.fsum(series.integral(self._stepper.time) for series in self._discharges)
+        volume = Volume(self.carried["initial"], held, self._rained(), entered + given, left, lost)
+        return volume, sum(self._world.everyones(wet))
 
-    def _measure(self) -> tuple[float, float, float, int]:
-        self._totals.set(np.zeros(self._totals.shape))
-        self._count[self._stepper.steps % 2]()
-        *depths, wet = self._totals.get()
-        with np.errstate(invalid="ignore", over="ignore"):  # a failed run's state is not finite
-            booked = [[part.sum() for part in exact_parts(row)] for row in self.books.get()]
-            everyones = self._world.everyones(([depths, *booked], wet))
-            parts = np.sum([parts for parts, _ in everyones], axis=0)
-            held, entered, left = parts[:, ::-1].sum(axis=1) * self._cell_size
-        return float(held), float(entered), float(left), int(sum(wet for _, wet in everyones))
+    def close_frames(self) -> None:
+        """Book the gridded rain so far, before its frames are replaced."""
+        self.carried["rain"] = self._rained()
+
+    def _rained(self) -> float:
+        rain, time = self._rain, self._stepper.time
+        if rain is None:
+            series = self._flood.rain
+            return series.integral(time) * self._area if isinstance(series, Series) else 0.0
+        rates = self._volumes(*(frame.parts()[0] for frame in self._frames))
+        mean = math.fsum(np.multiply(rates, rain.weights((rain.since + time) / 2)))
+        return self.carried["rain"] + mean * (time - rain.since)
+
+    def _volumes(self, *parts: NDArray[np.float64]) -> list[float]:
+        return [total * self._flood.grid.cell_size for total in summed(self._world, *parts)]

@@ -1,37 +1,113 @@
 """The description of a flood, in SI units."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from distfv.grid import SIDES, Grid
-from distfv.kernels.shallow_water import rate_per_speed
-from distfv.models.inputs import Map, Series
+from distfv.grid import SIDES, Box, Grid
+from distfv.kernels.friction import Law
+from distfv.kernels.geometry import Geometry
+from distfv.kernels.infiltration import GreenAmpt, Losses
+from distfv.models.inputs import ChangingMap, Map, Profile, Series
+from distfv.models.shallow_water.outputs import MAXIMA
 
 REALS = {"double": "float64", "single": "float32"}
 
 #: No wave on Earth comes near this speed, in m/s. A step that must resolve it has collapsed.
 _RUNAWAY_SPEED = 1e4
 
+Point = tuple[float, ...]
+
 
 @dataclass(frozen=True)
 class Boundary:
-    """What lies behind a side. The types level and wave need a `level`."""
+    """What lies behind a side, or behind the cells of it whose centres are within `span`."""
 
-    type: Literal["wall", "open", "periodic", "level", "wave"] = "wall"
-    level: Series | None = None
+    type: Literal[
+        "wall", "open", "periodic", "level", "wave", "nested", "discharge", "normal-depth"
+    ] = "wall"
+    #: For level and wave. For nested, a profile of the level and the velocity.
+    level: Series | Profile | None = None
+    discharge: Series | None = None
+    slope: float = 0.0
+    #: The time over which the level moves from the starting state to the one given.
+    ramp: float = 0.0
+    span: tuple[float, float] = (-math.inf, math.inf)
+    name: str = "boundary"
+
+    @property
+    def highest(self) -> Series | None:
+        """The highest level anywhere along it."""
+        if not isinstance(self.level, Profile):
+            return self.level
+        tops = np.fmax.reduce(self.level.values[0], axis=1, initial=-1e30)
+        return Series.between(self.level.times, tops)
 
 
 @dataclass(frozen=True)
 class Inflow:
-    """Water that wells up in the cells whose centres are within `radius` of a point."""
+    """Water that wells up in the cells within `radius` of a point, or in those that it `covers`."""
 
     name: str
-    at: tuple[float, ...]
+    at: Point
     radius: float
     discharge: Series
+    covers: Callable[[Box], NDArray[np.bool_]] | None = None
+
+
+@dataclass(frozen=True)
+class Structure:
+    """`sills` are a culvert's inverts, a weir's crest twice, or a pump's stop and start levels.
+
+    A sill that is None lies on the bed. `loss` is a culvert's at entry and exit, or a weir's
+    coefficient.
+    """
+
+    name: str
+    type: Literal["culvert", "weir", "pump"]
+    ends: tuple[Point, Point]
+    width: float = 0.0
+    sills: tuple[float | None, float | None] = (None, None)
+    height: float = 0.0
+    is_round: bool = False
+    barrels: float = 1.0
+    loss: float = 1.5
+    manning: float = 0.013
+    length: float | None = None
+    is_one_way: bool = False
+    discharge: Series | None = None
+
+
+@dataclass(frozen=True)
+class Roughness:
+    law: Law
+    values: Map
+
+
+@dataclass(frozen=True)
+class Soil:
+    """`maps` are the model's parameters, in order."""
+
+    model: type[Losses] | type[GreenAmpt]
+    maps: Sequence[Map]
+
+
+@dataclass(frozen=True)
+class Air:
+    """`pressure` is a height of water. If it `lifts_sides`, given levels are for where it is 0."""
+
+    wind: tuple[Series | ChangingMap, Series | ChangingMap] | None = None
+    drag: float | None = None
+    #: Over that of water.
+    density: float = 1.225 / 1025
+    #: The direction of true north on the grid.
+    north: tuple[float, float] = (0.0, 1.0)
+    pressure: ChangingMap | None = None
+    lifts_sides: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,35 +117,66 @@ class Flood:
     grid: Grid
     bed: Map = field(default=Map("bed", 0.0))
     nodata: Literal["wall", "outflow"] = "wall"
-    manning: Map | None = None
+    uplift: ChangingMap | None = None
+    friction: Roughness | None = None
+    soil: Soil | None = None
     depth: Map = field(default=Map("depth", 0.0))
     level: Map | None = None
     velocity: Sequence[Map] = ()
-    rain: Series | None = None
+    rain: Series | ChangingMap | None = None
+    air: Air = field(default=Air())
+    #: The Coriolis parameter; on a sphere, at the north pole.
+    coriolis: float | None = None
     inflows: Sequence[Inflow] = ()
-    boundaries: Mapping[str, Boundary] = field(default_factory=dict)
-    gauges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    structures: Sequence[Structure] = ()
+    #: The segments of each side, later over earlier, over a wall.
+    boundaries: Mapping[str, Sequence[Boundary]] = field(default_factory=dict)
+    gauges: Mapping[str, Point] = field(default_factory=dict)
+    sections: Mapping[str, Sequence[Point]] = field(default_factory=dict)
+    #: The names of the maps of the whole run that are kept.
+    maxima: Sequence[str] = tuple(quantity.name for quantity in MAXIMA)
     gravity: float = 9.81
     real: str = "float64"
     courant: float = 0.9
     min_step: float | None = None
     wet_depth: float = 0.01
 
-    def boundary(self, side: str) -> Boundary:
-        return self.boundaries.get(side, Boundary())
+    def segments(self, side: str) -> Sequence[Boundary]:
+        given = self.boundaries.get(side, ())
+        return given if given and given[0].span == Boundary().span else (Boundary(), *given)
+
+    def side_types(self, *sides: str) -> set[Any]:
+        """Of the segments of some sides, or of all."""
+        names = sides or [side for pair in SIDES[: self.grid.ndim] for side in pair]
+        return {segment.type for side in names for segment in self.segments(side)}
 
     @property
     def periodic(self) -> tuple[bool, ...]:
-        return tuple(self.boundary(low).type == "periodic" for low, _ in SIDES[: self.grid.ndim])
+        return tuple("periodic" in self.side_types(low) for low, _ in SIDES[: self.grid.ndim])
+
+    @property
+    def has_seals(self) -> bool:
+        """Whether walls must be shut outright, as the flow behind them is no exact mirror image."""
+        is_mixed = any(len(self.segments(side)) > 1 for side in self.boundaries)
+        is_skewed = is_mixed or self.grid.radius or self.coriolis or self.air.wind
+        types = self.side_types()
+        return "discharge" in types or bool(is_skewed and "wall" in types)
 
     @property
     def rate_per_speed(self) -> float:
-        return float(rate_per_speed(self.grid.spacing))
+        return float(Geometry(self.grid.least_lengths).rate_per_speed())
 
     @property
     def bytes_per_cell(self) -> int:
-        """At most: two states, three maxima, bed, friction, inflow, remainder, crossings, kind."""
-        return (2 * (1 + self.grid.ndim) + 8) * np.dtype(self.real).itemsize + 1
+        """At most."""
+        ndim, sums = self.grid.ndim, 1 + (self.real == "float32")
+        streams = (self.rain, self.uplift, self.air.pressure, *(self.air.wind or ()))
+        rows = 2 * (1 + ndim) + 5  # two states, bed, friction, inflow, remainder and crossings
+        rows += len(MAXIMA) - (self.uplift is None) + ndim * bool(self.sections)
+        rows += 2 * sum(isinstance(stream, ChangingMap) for stream in streams)
+        rows += sums + len(self.soil.maps) if self.soil else 0
+        rows += sums * (2 + ndim) * any(name.startswith("mean_") for name in self.maxima)
+        return rows * np.dtype(self.real).itemsize + 1
 
     @property
     def shortest_step(self) -> float:

@@ -1,104 +1,149 @@
 """Extends the terrain behind each side of the grid, and binds the kernels that fill its ghosts."""
 
-import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Launch
+from distfv.backends.base import Array, Backend, Launch
 from distfv.backends.layout import Cells
+from distfv.errors import InputError
+from distfv.kernels import sides as kernels
 from distfv.kernels.limiters import generalised_minmod
-from distfv.kernels.shallow_water import Kind
-from distfv.kernels.sides import Outside, level_side, open_side, reflect
+from distfv.kernels.sides import Given, Outside, Side
+from distfv.kernels.terrain import Kind
 from distfv.models.ghosts import Ghosts, side_ghosts
-from distfv.models.inputs import Series
+from distfv.models.inputs import Profile
+from distfv.models.shallow_water.rivers import Rivers
+from distfv.models.shallow_water.segments import Segment
 from distfv.models.shallow_water.start import Start
-from distfv.models.stepper import Forcing, StepLimit
+from distfv.models.stepper import Forcing, Stepper
 
 #: An open side holds the outside fully at its starting state once the depth changes by 1/8 a cell.
 _ANCHOR = 8.0
 
 
+@dataclass(frozen=True)
+class _Group:
+    """Ghost cells of one segment: the tables that their kernel takes, and their cells along it."""
+
+    segment: Segment
+    cells: Cells
+    outside: NDArray[np.float64]
+    along: Cells
+
+
 class Sides:
-    """Fills the ghost cells of `start` off the grid. Building one is collective."""
+    """Fills the ghost cells of `start` off the grid."""
 
-    def __init__(self, start: Start) -> None:
-        self._start, self._flood = start, start.flood
-        self._groups: list[tuple[Ghosts, Cells, NDArray[np.float64] | None]] = []
-        #: The level behind each side that has one, measured from the datum.
-        self.levels: dict[str, Series] = {
-            side: boundary.level.transformed(offset=-start.datum)
-            for side, boundary in self._flood.boundaries.items()
-            if boundary.level is not None
-        }
-        lowest = dict.fromkeys(self.levels, math.inf)
+    def __init__(self, start: Start, segments: list[Segment]) -> None:
+        self._flood, self._groups = start.flood, list[_Group]()
         for ghosts in side_ghosts(start.subdomain):
-            self._extend(ghosts)
-            if ghosts.side in lowest:
-                beds = start.bed[ghosts.edge[start.kind[ghosts.edge] != Kind.NODATA]]
-                lowest[ghosts.side] = min(lowest[ghosts.side], float(beds.min(initial=math.inf)))
-        everyones = start.subdomain.world.everyones(lowest)
-        self.limits = [
-            self._limit(level, min(one[side] for one in everyones))
-            for side, level in self.levels.items()
-        ]
+            for segment in segments:
+                if (
+                    segment.side == ghosts.side
+                    and (mine := np.isin(ghosts.along, segment.along)).any()
+                ):
+                    self._groups.append(_extend(start, ghosts.among(mine), segment))
 
-    def bind(self, state: Array, forcing: Forcing) -> list[Launch]:
-        backend, launches = state.backend, []
-        for ghosts, cells, outside in self._groups:
-            named: dict[str, Any] = {"state": state, "cells": backend.array(cells)}
-            if outside is None:
-                launches.append(
-                    backend.items(reflect, len(cells[0]), normal=1 + ghosts.axis, **named)
-                )
-                continue
-            named |= {"axis": ghosts.axis, "sign": ghosts.sign, "gravity": self._flood.gravity}
-            if level := self.levels.get(ghosts.side):
-                named |= {
-                    "levels": forcing.midpoints,
-                    "series": backend.array(np.array([forcing.number[level]])),
-                    "incoming": self._flood.boundary(ghosts.side).type == "wave",
-                }
-            function = level_side if level else open_side
-            launches.append(
-                backend.items(function, len(cells[0]), outside=backend.array(outside), **named)
-            )
+    def extend(self, field: NDArray[Any], at_levels: bool) -> None:
+        """Carry a field into the ghost cells; behind given levels, only `at_levels`."""
+        for group in self._groups:
+            if at_levels or not group.segment.boundary.level:
+                field[group.cells[0]] = field[group.cells[1]]
+
+    def bind(
+        self, buffers: list[Array], stepper: Stepper, forcing: Forcing, rivers: Rivers
+    ) -> list[list[Launch]]:
+        """The launches for each buffer."""
+        backend, launches = buffers[0].backend, [list[Launch]() for _ in buffers]
+        levels = {group.segment for group in self._groups if group.segment.boundary.level}
+        given = {segment: _given(segment, forcing, backend) for segment in levels}
+        for group in self._groups:
+            segment, kind = group.segment, group.segment.boundary.type
+            function: Any
+            named: dict[str, Any]
+            match kind:
+                case "level" | "wave":
+                    function = kernels.level_side
+                    named = {"given": given[segment], "incoming": kind == "wave"}
+                case "nested":
+                    function, named = kernels.nested_side, {"given": given[segment]}
+                case "discharge":
+                    group.outside[Outside.PLACE] = rivers.slots(segment, group.along)
+                    function = kernels.discharge_side
+                    named = {"amounts": forcing.amounts, "clock": stepper.clock}
+                case "normal-depth":
+                    assert self._flood.friction is not None
+                    function = kernels.normal_depth_side
+                    named = {"law": self._flood.friction.law, "slope": segment.boundary.slope}
+                case _:
+                    function, named = kernels.reflect if kind == "wall" else kernels.open_side, {}
+            tables = backend.array(group.cells), backend.array(group.outside)
+            for state, some in zip(buffers, launches, strict=True):
+                side = Side(state, *tables, segment.axis, segment.sign, self._flood.gravity)
+                some.append(backend.items(function, len(group.along), side=side, **named))
         return launches
 
-    def _extend(self, ghosts: Ghosts) -> None:
-        start, side = self._start, self._flood.boundary(ghosts.side).type
-        source = ghosts.mirror if side == "wall" else ghosts.edge
-        for field in (start.bed, start.kind, start.manning, *start.state):
-            if isinstance(field, np.ndarray):
-                field[ghosts.cells] = field[source]
-        inner = np.where(start.kind[ghosts.inner] == Kind.NODATA, ghosts.edge, ghosts.inner)
-        cells = np.stack([ghosts.cells, source, inner])
-        if side == "wall":
-            self._groups.append((ghosts, cells, None))
-            return
-        h = start.state[0, ghosts.edge].astype(np.float64)
-        outside = np.zeros((len(Outside), len(h)))
-        outside[Outside.BED], outside[Outside.DEPTH] = start.bed[ghosts.edge], h
-        outside[Outside.OUTWARD] = ghosts.sign * start.state[1 + ghosts.axis, ghosts.edge]
-        if side == "open":
-            self._continue_slope(ghosts, inner, outside)
-        valid = start.kind[ghosts.edge] != Kind.NODATA
-        start.kind[ghosts.cells[valid]] = Kind.BEYOND
-        self._groups.append((ghosts, cells[:, valid], outside[:, valid]))
 
-    def _continue_slope(self, ghosts: Ghosts, inner: Cells, outside: NDArray[np.float64]) -> None:
-        """Land goes on at its slope. Under water, the bed slopes no more than the surface."""
-        start, h = self._start, outside[Outside.DEPTH]
-        rise, h_inner = outside[Outside.BED] - start.bed[inner], start.state[0, inner]
-        submerged = np.where(h_inner > 0, generalised_minmod(rise, rise + (h - h_inner), 2) / 2, 0)
-        start.bed[ghosts.cells] += ghosts.layer * np.where(h > 0, submerged, rise)
-        outside[Outside.ANCHOR] = np.where((h > 0) | (rise == 0), _ANCHOR, 0)
-        outside[Outside.CARRY] = (h > 0) | (rise <= 0)
+def _given(segment: Segment, forcing: Forcing, backend: Backend) -> Given:
+    slots = backend.array(np.array([forcing.slot[series] for series in segment.series]))
+    if not isinstance(profile := segment.boundary.level, Profile):
+        return Given(forcing.midpoints, slots)
+    values = profile.values.copy()
+    values[0] -= segment.datum
+    is_known = ~np.isnan(values).any(axis=0)
+    table = np.concatenate([[is_known], np.where(is_known, values, 0)])
+    table = np.pad(table, ((0, 0), (0, 1), (0, 1)), "edge")  # interpolation reads one beyond
+    flat = backend.array(table.reshape(len(table), -1))
+    return Given(forcing.midpoints, slots, flat, float(table.shape[2]))
 
-    def _limit(self, level: Series, bed: float) -> StepLimit:
-        """Steps must resolve the waves outside, which the domain may not hold yet."""
-        flood = self._flood
-        rate = np.sqrt(flood.gravity * np.maximum(level.peaks - bed, 0)) * flood.rate_per_speed
-        with np.errstate(divide="ignore"):
-            return StepLimit(level, flood.courant / rate)
+
+def _extend(start: Start, ghosts: Ghosts, segment: Segment) -> _Group:
+    flood, boundary = start.flood, segment.boundary
+    source = ghosts.mirror if boundary.type == "wall" else ghosts.edge
+    for field in (start.bed, start.kind, start.roughness, *start.state):
+        if isinstance(field, np.ndarray):
+            field[ghosts.cells] = field[source]
+    valid = start.kind[source] != Kind.NODATA
+    if boundary.type == "wall":
+        if flood.has_seals:
+            start.kind[ghosts.cells[valid]] = Kind.SEALED
+        return _Group(segment, np.stack([ghosts.cells, source]), np.zeros((1, 1)), ghosts.along)
+
+    ghosts = ghosts.among(valid)
+    inner = np.where(start.kind[ghosts.inner] == Kind.NODATA, ghosts.edge, ghosts.inner)
+    start.kind[ghosts.cells] = Kind.SEALED if boundary.type == "discharge" else Kind.BEYOND
+    outside = np.zeros((len(Outside), len(inner)))
+    outside[Outside.BED], outside[Outside.DEPTH] = (
+        start.bed[ghosts.edge],
+        start.state[0, ghosts.edge],
+    )
+    outside[Outside.OUTWARD] = ghosts.sign * start.state[1 + ghosts.axis, ghosts.edge]
+    across, outside[Outside.WIDTH] = segment.sizes(ghosts.along)
+    if boundary.type == "open":
+        _continue_slope(start, ghosts, inner, outside)
+    elif boundary.type == "normal-depth":
+        roughness = start.roughness
+        roughness = roughness[ghosts.edge] if isinstance(roughness, np.ndarray) else roughness
+        if not np.all(roughness):
+            raise InputError(f"{boundary.name}: a normal depth needs friction along the side")
+        outside[Outside.ROUGHNESS] = roughness
+        start.bed[ghosts.cells] -= ghosts.layer * boundary.slope * across
+    elif isinstance(profile := boundary.level, Profile):
+        places = np.arange(len(profile.places))
+        outside[Outside.PLACE] = np.interp(segment.centres[ghosts.along], profile.places, places)
+    return _Group(segment, np.stack([ghosts.cells, ghosts.edge, inner]), outside, ghosts.along)
+
+
+def _continue_slope(
+    start: Start, ghosts: Ghosts, inner: Cells, outside: NDArray[np.float64]
+) -> None:
+    """Land goes on at its slope. Under water, the bed slopes no more than the surface."""
+    h = outside[Outside.DEPTH]
+    rise, h_inner = outside[Outside.BED] - start.bed[inner], start.state[0, inner]
+    submerged = np.where(h_inner > 0, generalised_minmod(rise, rise + (h - h_inner), 2) / 2, 0)
+    start.bed[ghosts.cells] += ghosts.layer * np.where(h > 0, submerged, rise)
+    outside[Outside.ANCHOR] = np.where((h > 0) | (rise == 0), _ANCHOR, 0)
+    outside[Outside.CARRY] = (h > 0) | (rise <= 0)

@@ -1,7 +1,7 @@
 """A flood under way."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,17 +13,20 @@ from distfv.backends.stencil import Stencil
 from distfv.errors import SimulationError
 from distfv.grid import Box
 from distfv.kernels.clock import Clock
-from distfv.kernels.shallow_water import flood_step, observe
+from distfv.kernels.shallow_water import Exchanges, flood_step, observe
+from distfv.kernels.terrain import Terrain
 from distfv.models.checksum import checksum
 from distfv.models.execution import Execution
-from distfv.models.gauges import GaugeRecord
+from distfv.models.probes import Probes
 from distfv.models.replay import Phases, Replay
 from distfv.models.shallow_water.coverage import Coverage, interior_and_rim
 from distfv.models.shallow_water.diagnosis import diagnose
-from distfv.models.shallow_water.fields import FIELDS, Fields
-from distfv.models.shallow_water.ledger import Ledger, mark_edges
-from distfv.models.shallow_water.sides import Sides
-from distfv.models.shallow_water.sources import Sources
+from distfv.models.shallow_water.fields import Fields
+from distfv.models.shallow_water.geometry import bind_geometry
+from distfv.models.shallow_water.ledger import Ledger
+from distfv.models.shallow_water.plan import Plan
+from distfv.models.shallow_water.readings import Readings
+from distfv.models.shallow_water.sources import bind_feeds
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Forcing, Stepper
 from distfv.parallel.exchange import bind_exchange, halo_plan
@@ -42,35 +45,69 @@ class Simulation:
         wanted = self._execution.overlap
         self.overlap = world.size > 1 and is_remote if wanted is None else wanted
 
-        sides, sources = Sides(start), Sources(start)
+        plan = Plan(start)
+        self._weather = weather = plan.weather
         seconds = max(world.everyones(self.subdomain.box.size / backend.pace))
         self.stepper = stepper = Stepper(backend, seconds, flood.courant, flood.shortest_step)
         with world.together():
-            edges = mark_edges(start)
-            self.fields = fields = Fields(start, backend)
-            self._gauges = GaugeRecord(
-                [*start.gauges.values()], self.subdomain, stepper, fields.buffers
+            series = [*weather.open(backend, plan.sides.extend), *plan.series]
+            forcing = Forcing(
+                backend, stepper, series, plan.rivers.amounts + plan.structures.amounts
             )
-            boxes = [Box.of(cell) for cell in start.gauges.values()]
-            self._gauge_beds = [self.read("bed", boxes[k]).item() for k in self._gauges.mine]
+            self._geometry = bind_geometry(flood, self.subdomain, backend)
+            self.fields = fields = Fields(start, backend, weather.streams.get("uplift"))
+            self.readings = Readings(start, plan, fields, stepper)
+        rain = weather.streams.get("rain")
         self.ledger = Ledger(
-            start, sources, edges, backend, stepper, fields.buffers, fields.crossed
+            start, plan.edges, fields, self._geometry, stepper, plan.discharges, rain
+        )
+        #: The accounts that a restart needs.
+        self.tallies = {
+            "edges": self.ledger.tally,
+            "faces": self.readings.faces,
+            "strands": self.readings.strands,
+        }
+        self._terrain = Terrain(
+            fields.bed,
+            weather.forced("uplift", forcing),
+            weather.forced("pressure", forcing),
+            fields.kind,
+            flood.nodata if start.has_nodata else None,
+            flood.has_seals,
         )
         with world.together():
-            self._plan_steps(start, sides, sources)
-        self.take_stock()
+            self._plan_steps(start, plan, forcing)
+        self._take_stock(records=fields.records)
 
-    def _plan_steps(self, start: Start, sides: Sides, sources: Sources) -> None:
-        flood, fields, stepper = self.flood, self.fields, self.stepper
-        forcing = Forcing(self.backend, stepper, [*sources.series, *sides.levels.values()])
+    def _plan_steps(self, start: Start, plan: Plan, forcing: Forcing) -> None:
+        flood, fields, stepper, readings = self.flood, self.fields, self.stepper, self.readings
         # From rest, water on the steepest slope crosses a cell in about this time.
-        fall = min(flood.grid.spacing) / flood.gravity
+        fall = min(flood.grid.least_lengths) / flood.gravity
         first_step = math.sqrt(fall / start.steepest) if start.steepest else math.inf
-        tick = stepper.bind_tick([*sources.limits, *sides.limits], first_step)
-        feed, plan = sources.bind(fields.inflow, forcing), halo_plan(self.subdomain)
+        tick = stepper.bind_tick(plan.limits, first_step)
+        probes = Probes(
+            [*plan.rivers.probed, *plan.structures.probed], self.subdomain, self.backend
+        )
+        sharing, entries = plan.rivers.bind(forcing, probes)
+        moving, ends = plan.structures.bind(readings.strands, stepper, forcing, probes)
+        feeds = [*plan.sources.feeds(forcing), *entries, *ends]
+        feed = bind_feeds(feeds, fields.inflow, forcing)
+        sides = plan.sides.bind(fields.buffers, stepper, forcing, plan.rivers)
+        books = [self.ledger.book, plan.sections.bind(readings.faces, fields.crossed, stepper)]
         self._agree_on_rate = self.transport.maximum(stepper.clock, Clock.RATE)
-        interior, rim = interior_and_rim(self.subdomain.box, self.overlap)
+        halos, (interior, rim) = (
+            halo_plan(self.subdomain),
+            interior_and_rim(self.subdomain.box, self.overlap),
+        )
         stencils: list[tuple[Stencil, Sequence[Box]]] = []
+        exchanges = Exchanges(
+            plan.weather.forced("rain", forcing),
+            fields.inflow,
+            bool(flood.structures),
+            fields.soil,
+            fields.remainder,
+            fields.crossed,
+        )
 
         def update(turn: int, part: Sequence[Box]) -> list[Stencil]:
             if not part:
@@ -81,34 +118,40 @@ class Simulation:
                 tune=self._execution.tune,
                 state=fields.buffers[turn],
                 next_state=fields.buffers[1 - turn],
-                bed=fields.bed,
-                manning=fields.manning,
-                kind=fields.kind,
-                nodata=flood.nodata if start.has_nodata else None,
-                rain=forcing.amounts if flood.rain else None,
-                inflow=fields.inflow,
-                remainder=fields.remainder,
-                crossed=fields.crossed,
+                records=fields.records,
+                exchanges=exchanges,
+                friction=fields.friction,
+                wind=plan.weather.wind(forcing),
             )
             stencils.append((stencil, part))
             return [stencil]
 
         def step(turn: int) -> Phases:
-            send, receive = bind_exchange(plan, fields.buffers[turn], self.transport)
+            send, receive = bind_exchange(halos, fields.buffers[turn], self.transport)
             return [
+                ("probes", probes.bind(fields.buffers[turn], self.transport)),
                 ("send", send),
-                ("clock", [tick, forcing.evaluate, feed]),
+                ("clock", [tick, forcing.evaluate, *sharing, *moving, feed]),
                 ("update", update(turn, interior)),
                 ("receive", receive),
-                ("sides", sides.bind(fields.buffers[turn], forcing)),
+                ("sides", sides[turn]),
                 ("update", update(turn, rim)),
-                ("records", [self.ledger.book, self._gauges.launches[1 - turn]]),
+                ("records", [*books, *readings.launches(1 - turn)]),
                 ("reduction", [self._agree_on_rate]),
             ]
 
         is_alone = self.subdomain.world.size == 1
         self.replay = Replay(self.backend, [step(0), step(1)], self._execution, is_alone)
-        self.coverage = Coverage(start, sources, fields.peaks, stencils, self._execution.skip_dry)
+        stencils += [(stencil, [self.subdomain.box]) for stencil in self.ledger.stencils]
+        springs = np.concatenate([np.zeros(0, np.int64), *(feed.places for feed in feeds)])
+        self.coverage = Coverage(
+            start,
+            plan.weather.heaviest,
+            springs,
+            fields.records.peaks,
+            stencils,
+            self._execution.skip_dry,
+        )
 
     @property
     def state(self) -> Array:
@@ -119,22 +162,45 @@ class Simulation:
     def time(self) -> float:
         return self.stepper.time
 
-    def take_stock(self) -> None:
-        """Bring the maxima and the limit on the step up to date with a state that was just set."""
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What a restart needs besides the clock, the fields and the tallies."""
+        frames = {name: stream.interval for name, stream in self._weather.streams.items()}
+        return {"ledger": self.ledger.carried, "frames": frames}
+
+    def resume(self, notes: Mapping[str, Any]) -> None:
+        """Go on from a clock, fields and tallies that have just been set."""
+        self.ledger.carried = dict(notes["ledger"])
         with self.subdomain.world.together():
-            self._stencil(observe, state=self.state)()
+            for name, stream in self._weather.streams.items():
+                stream.load(notes["frames"][name])
+        self._take_stock(records=None)
+
+    def _take_stock(self, records: Any) -> None:
+        with self.subdomain.world.together():
+            self._stencil(observe, state=self.state, records=records)()
         self._agree_on_rate()
         self.stepper.read_clock()
         self.advance(self.time)  # no step, but the gauges are read
 
     def advance(self, stop: float, pause: float = math.inf) -> None:
         """Take one batch of steps towards `stop`. It ends near `pause`, cutting no step for it."""
-        before = self.stepper.steps
+        if stop > self.time >= self._weather.until:
+            self._load_frames()
+        stop = min(stop, self._weather.until)
         self.stepper.advance(stop, pause, partial(self._take_steps, stop))
-        self._batch_steps = self.stepper.steps - before
+
+    def _load_frames(self) -> None:
+        for name, stream in self._weather.streams.items():
+            if self.time >= stream.until:
+                if name == "rain":
+                    self.ledger.close_frames()
+                with self.subdomain.world.together():
+                    stream.seek(self.time)
 
     def _take_steps(self, stop: float, first: int, count: int) -> None:
-        self._gauges.launches[first % 2]()
+        for launch in self.readings.launches(first % 2):
+            launch()
         while count:
             steps, boxes_changed = self.coverage.allow(count, stop)
             if boxes_changed:
@@ -159,29 +225,17 @@ class Simulation:
         return checksum(self.state, self.subdomain)
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
-        """One of `FIELDS` or `MAXIMA` in a box of this rank's cells, NaN where it has no value."""
-        return self.fields.read(self.state, name, box)
-
-    def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:
-        """`FIELDS` by (time, gauge, field), at times within the latest batch of steps."""
-        h, u, *v = self._gauges.interpolate(np.array(times), self._batch_steps)
-        bed = np.broadcast_to(self._gauge_beds, h.shape)
-        local = np.stack([h, bed + h, u, *(v or [0 * u]), bed], axis=-1)
-        values = np.empty((len(times), len(self.flood.gauges), len(FIELDS)))
-        for numbers, part in self.subdomain.world.everyones((self._gauges.mine, local)):
-            values[:, numbers] = part
-        return values
+        """One of the quantities in a box of this rank's cells, NaN where it has no value."""
+        return self.fields.read(self.state, self.time, name, box)
 
     def _stencil(self, function: Callable[..., None], **named: Any) -> Stencil:
-        flood = self.flood
         return self.backend.stencil(
             function,
             [self.subdomain.box],
-            flood.real,
-            peaks=self.fields.peaks,
+            self.flood.real,
             clock=self.stepper.clock,
-            spacing=flood.grid.spacing,
-            gravity=flood.gravity,
-            wet_depth=flood.wet_depth,
+            geometry=self._geometry,
+            gravity=self.flood.gravity,
+            terrain=self._terrain,
             **named,
         )

@@ -1,0 +1,85 @@
+"""The keys of a case file. The case reference in the docs is generated from this."""
+
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from distfv.case.schema.forcing import (
+    Boundary,
+    Culvert,
+    Inflow,
+    Pressure,
+    Pump,
+    Rain,
+    Structure,
+    Weir,
+    Wind,
+)
+from distfv.case.schema.ground import (
+    Deformation,
+    Earth,
+    Fault,
+    Fluid,
+    Friction,
+    Infiltration,
+    Initial,
+    Terrain,
+)
+from distfv.case.schema.run import Gauge, Grid, Output, Section, Time
+from distfv.case.schema.values import AnyCase, Listed, Table
+
+_MANY = Field(max_length=10_000)
+
+
+class Case(Table):
+    version: Literal[1] = 1
+    """The version of this format."""
+    model: Annotated[Literal["shallow-water"], AnyCase] = "shallow-water"
+    """The equations."""
+    precision: Annotated[Literal["double", "single"], AnyCase] = "double"
+    """Of the fields. The clock, coordinates and totals are always double."""
+    grid: Grid = Grid()
+    earth: Earth = Earth()
+    terrain: Terrain = Terrain()
+    fluid: Fluid = Fluid()
+    friction: Friction | None = None
+    infiltration: Infiltration | None = None
+    initial: Initial = Initial()
+    deformation: Annotated[list[Deformation], Listed, _MANY] = []
+    fault: Annotated[list[Fault], Listed, _MANY] = []
+    rain: Rain | None = None
+    wind: Wind | None = None
+    pressure: Pressure | None = None
+    inflow: Annotated[list[Inflow], Listed, _MANY] = []
+    culvert: Annotated[list[Culvert], Listed, _MANY] = []
+    weir: Annotated[list[Weir], Listed, _MANY] = []
+    pump: Annotated[list[Pump], Listed, _MANY] = []
+    boundary: Boundary = Boundary()
+    gauge: Annotated[list[Gauge], Listed, _MANY] = []
+    section: Annotated[list[Section], Listed, _MANY] = []
+    time: Time
+    output: Output = Output()
+
+    @property
+    def structures(self) -> list[tuple[str, Structure]]:
+        """With their names."""
+        kinds = ("culvert", "weir", "pump")
+        return [
+            (x.name or f"{kind} {k}", x)
+            for kind in kinds
+            for k, x in enumerate(getattr(self, kind), 1)
+        ]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for things, names in {
+            "gauges": [gauge.name for gauge in self.gauge],
+            "sections or structures": [x.name for x in self.section]
+            + [x[0] for x in self.structures],
+            "regions": [region.name.lower() for region in self.output.region],
+        }.items():
+            for name, count in Counter(names).most_common(1):
+                if count > 1:
+                    raise ValueError(f"two {things} are named {name!r}")
+        return self

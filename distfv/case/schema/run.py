@@ -1,0 +1,115 @@
+"""The keys for the grid, the clock and the results."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from distfv.case.schema.values import (
+    AnyCase,
+    Bounds,
+    Listed,
+    Moment,
+    Name,
+    NotNegative,
+    Number,
+    Observed,
+    Point,
+    Positive,
+    Table,
+)
+from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MEANS, MORE_FIELDS
+
+
+class Grid(Table):
+    """Whatever is left out comes from the terrain's first raster."""
+
+    rivals = ("cells", "spacing")
+
+    bounds: Bounds | None = None
+    """The outer edges along x and y. One pair makes a 1-D problem."""
+    cells: Annotated[list[Annotated[int, Field(gt=0, lt=2**31 - 64)]], Listed] | None = None
+    """The number of cells along each axis."""
+    spacing: Annotated[list[Positive], Listed] | None = None
+    """The size of a cell, or one for each axis. It is adjusted to fit given `bounds`."""
+    crs: str | None = None
+    """Such as `"EPSG:32632"`; `"EPSG:4326"` for the sphere; `"local"` to ignore the rasters'."""
+
+
+class Gauge(Table):
+    name: Name
+    """Its name in `gauges.csv`."""
+    at: Point
+    """It reads the cell that holds this point."""
+    observed: Observed | None = None
+    """What was measured there."""
+
+
+class Section(Table):
+    """A line across which the discharge is measured."""
+
+    name: Name
+    """Its name in `flows.csv`."""
+    line: Annotated[list[tuple[Number, Number]], Field(min_length=2)]
+    """Its points. Flow from its left to its right counts as positive."""
+    observed: Observed | None = None
+    """The discharge that was measured there."""
+
+
+class Time(Table):
+    end: Annotated[Number, Field(ge=0)]
+    """The length of the run (s)."""
+    start: Moment | None = None
+    """The date at time 0, in UTC unless it has an offset. By default, where dated series begin."""
+    origin: Number = 0.0
+    """The time, in series without dates, at which the run starts (s)."""
+    courant: Annotated[Positive, Field(le=1)] = 0.9
+    """The cells that a signal may cross in a step, summed over the axes."""
+    min_step: Positive | None = None
+    """A shorter stable step (s) ends the run. By default, the step for signals of 10 km/s."""
+
+
+def _among(*quantities: Any) -> Any:
+    def check(names: list[str]) -> list[str]:
+        known = [quantity.name for quantity in quantities]
+        if unknown := [name for name in names if name not in known]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
+        return [name for name in known if name in names]
+
+    return AfterValidator(check)
+
+
+Words = Annotated[list[Annotated[str, AnyCase]], Listed]
+
+
+class Frames(Table):
+    interval: Positive | None = None
+    """Between frames (s). The start and the end are always written."""
+    times: Annotated[list[NotNegative | Moment], Listed] = []
+    """Further frames, in seconds or as dates."""
+    fields: Annotated[Words, _among(*FIELDS, *MORE_FIELDS)] = [quantity.name for quantity in FIELDS]
+    """There are also `speed` and `infiltration`. The bed is always written."""
+
+
+class Region(Frames):
+    """Part of the grid, with frames of its own in `fields-NAME.nc`."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    """Letters, digits, `-` and `_`."""
+    box: Bounds
+    """The ranges of x and y."""
+
+
+class Output(Frames):
+    maxima: Annotated[Words, _among(*MAXIMA, *MEANS)] = [quantity.name for quantity in MAXIMA]
+    """The [maps of the whole run](results.md#maps-of-the-whole-run); by default, not the means."""
+    gauge_interval: Positive | None = None
+    """Between rows of `gauges.csv` and `flows.csv` (s). By default a thousandth of the run."""
+    checkpoint_interval: Positive | None = None
+    """Between checkpoints (s), besides the one for every ten minutes of wall time."""
+    wet_depth: Positive = 0.01
+    """The depth (m) above which a cell counts as wet, in the maps and the progress."""
+    compress: bool = False
+    """Whether the netCDF files and GeoTIFFs are compressed, without loss, once the run ends."""
+    pack: Positive | None = None
+    """Compresses too, and stores the frames as whole multiples of this, such as 0.001."""
+    region: Annotated[list[Region], Listed, Field(max_length=100)] = []

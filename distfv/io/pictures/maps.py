@@ -1,0 +1,193 @@
+"""Maps of a run over shaded relief, still and moving."""
+
+import math
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import BoundaryNorm, LightSource, ListedColormap, LogNorm, Normalize
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from PIL import Image
+
+from distfv.io.pictures.run import Run, span, thinned, time_unit
+
+_MOST_FRAMES = 60
+_BLUES = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0.35, 1, 256)))
+#: Defra's classes of the hazard rating: caution, and danger for some, for most and for all.
+_HAZARDS = (0.5, 0.75, 1.25, 2.0)
+_HAZARD_COLOURS = ListedColormap(["#fee08b", "#fdae61", "#e34a33", "#7f0000"])
+
+
+class Atlas:
+    """The part of a run's grid that has data. Where there is a sea, its waves are drawn."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, bed = run, run.field("bed", 0)
+        assert bed is not None
+        edges, window = [], []
+        for axis, name in enumerate(run.axes[::-1]):
+            used = np.flatnonzero(np.isfinite(bed).any(axis=1 - axis))
+            low, high = run.fields[name].outer_edges
+            lattice = np.linspace(low, high, bed.shape[axis] + 1)
+            edges.append(lattice[[used[0], used[-1] + 1]])
+            window.append(slice(used[0], used[-1] + 1))
+        self._window, ((south, north), (west, east)) = tuple(window), edges
+        bed, is_sphere = bed[self._window], run.axes[0] == "lon"
+        narrowing = math.cos(math.radians((south + north) / 2)) if is_sphere else 1
+        width, height = np.multiply(
+            [(east - west) * narrowing, north - south], 111e3 if is_sphere else 1
+        )
+        unit, size = (
+            ("°", 1) if is_sphere else ("km", 1e3) if max(width, height) > 5e3 else ("m", 1)
+        )
+        self._labels = [f"{name} ({unit})" for name in run.axes]
+        self._shape = float(np.clip(height / width, 0.2, 1.5))
+        self._placed: dict[str, Any] = {
+            "extent": np.array([west, east, south, north]) / size,
+            "origin": "lower",
+            "aspect": 1 / narrowing if 0.1 < height / width < 10 else "auto",
+        }
+        self._relief = _relief(bed, width / bed.shape[1], height / bed.shape[0])
+
+        self._sea, self._sea_level = np.zeros(bed.shape, bool), 0.0
+        depth, level = self._field("depth", 0), self._field("level", 0)
+        if (wet := depth > 0).sum() > 0.2 * np.isfinite(bed).sum():
+            low, middle, high = np.percentile(level[wet], [20, 50, 80])
+            if high - low < 0.02 * np.median(depth[wet]):
+                self._sea, self._sea_level = wet, float(middle)
+        #: The greatest depth and level, or the latest of a job that is running.
+        self._depth, self._level = (self._greatest(name) for name in ("depth", "level"))
+        self._deepest = _top(np.where(self._sea, 0, self._depth), 100)
+        self._highest = _top(np.where(self._sea, abs(self._level - self._sea_level), 0), 98)
+
+    def overview(self) -> Figure:
+        run, figure = self._run, self._figure(9)
+        has_maxima = run.maxima and "max_depth" in run.maxima.variables
+        title = (
+            f"The highest water in {span(run.maxima.until)}"
+            if has_maxima
+            else f"After {span(run.times[-1])}"
+        )
+        self._water(
+            self._axes(figure.add_subplot(), title), self._depth, self._level, not has_maxima
+        )
+        return figure
+
+    def hazards(self) -> Figure | None:
+        maxima = self._run.maxima
+        unit, size = time_unit(maxima.until if maxima else 0)
+        styles = {
+            "max_depth": ("Greatest depth (m)", _BLUES, 1),
+            "max_speed": ("Greatest speed (m/s)", "plasma_r", 1),
+            "max_depth_speed": ("Greatest depth times speed (m²/s)", "magma_r", 1),
+            "max_hazard": ("Hazard rating, and danger to people", _HAZARD_COLOURS, 1),
+            "arrival_time": (f"Arrival time ({unit})", "viridis", size),
+            "wet_duration": (f"Time under water ({unit})", "cividis_r", size),
+        }
+        if not maxima or not (names := [name for name in styles if name in maxima.variables]):
+            return None
+        # Maps of land that floods, if there is any; films of rain are left out.
+        flooded = (self._depth > max(maxima.wet_depth, min(0.05, self._deepest / 100))) & ~self._sea
+        shown = flooded if flooded.sum() > 0.005 * self._sea.sum() else self._sea
+        if not shown.any():
+            return None
+        columns = 1 if self._shape < 0.3 or len(names) == 1 else 2 if self._shape < 1.1 else 3
+        rows = math.ceil(len(names) / columns)
+        figure = Figure(
+            figsize=(11, rows * (8.6 / columns * self._shape + 0.8)), layout="constrained"
+        )
+        for number, name in enumerate(names, 1):
+            title, colours, scale = styles[name]
+            axes = self._axes(figure.add_subplot(rows, columns, number), title)
+            self._paint(axes, np.where(self._sea & ~shown, 0.15, np.nan), "Blues", Normalize(0, 1))
+            values = np.where(shown, thinned(maxima[name])[self._window] / scale, np.nan)
+            is_rating = name == "max_hazard"
+            norm = (
+                BoundaryNorm(_HAZARDS, 4, extend="max")
+                if is_rating
+                else Normalize(0, _top(values, 99.5))
+            )
+            figure.colorbar(self._paint(axes, values, colours, norm), shrink=0.85)
+        return figure
+
+    def animation(self) -> list[Image.Image]:
+        """Of a run that has frames between its start and its end."""
+        times, figure = self._run.times, self._figure(7)
+        if len(times) < 3:
+            return []
+        canvas, axes, pictures = (
+            FigureCanvasAgg(figure),
+            self._axes(figure.add_subplot(), ""),
+            list[Image.Image](),
+        )
+        for frame in np.unique(np.linspace(0, len(times) - 1, _MOST_FRAMES).round().astype(int)):
+            water = self._field("depth", frame), self._field("level", frame)
+            images = self._water(axes, *water, is_instant=True, has_keys=not pictures)
+            axes.set_title(f"After {span(times[frame])}")
+            canvas.draw()  # type: ignore[no-untyped-call]
+            figure.set_layout_engine("none")
+            pictures.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))  # type: ignore[no-untyped-call]
+            for image in images:
+                image.remove()
+        return pictures
+
+    def _field(self, name: str, frame: int) -> NDArray[np.float64]:
+        values = self._run.field(name, frame)
+        return np.full(self._relief.shape, np.nan) if values is None else values[self._window]
+
+    def _greatest(self, name: str) -> NDArray[np.float64]:
+        maxima = self._run.maxima
+        if maxima and f"max_{name}" in maxima.variables:
+            return thinned(maxima[f"max_{name}"])[self._window]
+        return self._field(name, -1)
+
+    def _figure(self, width: float) -> Figure:
+        return Figure(figsize=(width, 0.76 * width * self._shape + 1), layout="constrained")
+
+    def _axes(self, axes: Any, title: str) -> Any:
+        axes.set(title=title, xlabel=self._labels[0], ylabel=self._labels[1])
+        axes.ticklabel_format(useOffset=False, style="plain")
+        axes.locator_params(nbins=5)
+        axes.imshow(self._relief, cmap="gray", vmin=-0.5, vmax=1.1, **self._placed)
+        return axes
+
+    def _paint(self, axes: Any, values: NDArray[np.float64], colours: Any, norm: Any) -> Any:
+        return axes.imshow(values, cmap=colours, norm=norm, interpolation="nearest", **self._placed)
+
+    def _water(
+        self, axes: Any, depth: Any, level: Any, is_instant: bool, has_keys: bool = True
+    ) -> list[Any]:
+        images, top = {}, self._highest
+        if self._sea.any():
+            rise = np.where(self._sea & (depth > 0), level - self._sea_level, np.nan)
+            style = (
+                ("RdBu_r", Normalize(-top, top)) if is_instant else ("YlOrRd", Normalize(0, top))
+            )
+            images["level above the starting water (m)"] = self._paint(axes, rise, *style)
+        shallowest = min(0.05, self._deepest / 100)
+        if (~self._sea & (self._depth > shallowest)).any():
+            land = np.where(~self._sea & (depth > shallowest), depth, np.nan)
+            images["depth (m)"] = self._paint(
+                axes, land, _BLUES, LogNorm(shallowest, self._deepest)
+            )
+        for label, image in images.items() if has_keys else ():
+            axes.figure.colorbar(image, label=label, shrink=0.8, format="%g")
+        return [*images.values()]
+
+
+def _top(values: NDArray[np.float64], percentile: float) -> float:
+    positive = values[np.isfinite(values) & (values > 0)]
+    return float(np.percentile(positive, percentile)) if len(positive) else 1.0
+
+
+def _relief(bed: NDArray[np.float64], dx: float, dy: float) -> NDArray[np.float64]:
+    """Shading by a light in the north-west. Gentle ground is steepened until it shows."""
+    if min(bed.shape) < 2:
+        return np.where(np.isnan(bed), np.nan, 0.7)
+    slopes = np.nan_to_num(np.gradient(bed, dy, dx))
+    slope_y, slope_x = slopes * max(0.4 / _top(np.hypot(*slopes), 90), 1)
+    normal = np.dstack([-slope_x, -slope_y, np.ones_like(bed)])
+    shade = normal @ LightSource(315, 45).direction / np.linalg.norm(normal, axis=-1)
+    return np.where(np.isnan(bed), np.nan, shade)

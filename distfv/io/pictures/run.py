@@ -1,0 +1,105 @@
+"""Reads back the results in a folder, for drawing."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from distfv.errors import InputError
+from distfv.io.csv_tables import as_text
+from distfv.io.folder import Folder
+from distfv.io.results import Observation
+from distfv.io.scores import Score, score
+
+#: Larger grids are thinned to about this many cells a side.
+_PIXELS = 1200
+
+
+class Run(ExitStack):
+    """What a running job has not written yet is None, or empty."""
+
+    def __init__(self, folder: Folder, observations: Sequence[Observation] = ()) -> None:
+        super().__init__()
+        if not folder.fields.is_file():
+            raise InputError(f"{folder.path} holds no results: there is no {folder.fields.name}")
+        self.name = folder.path.resolve().name
+        self.fields: Any = self.enter_context(netCDF4.Dataset(folder.fields))
+        self.times: Any = np.ma.getdata(self.fields["time"][:])
+        if not len(self.times):
+            raise InputError(f"{folder.fields} has no frame yet")
+        #: The names of x and any y.
+        self.axes = [name for name in self.fields["bed"].dimensions[::-1] if name != "time"]
+        self.summary = json.loads(folder.summary.read_text()) if folder.summary.is_file() else None
+        self.maxima: Any = None
+        if self.summary and folder.maxima.is_file():
+            self.maxima = self.enter_context(netCDF4.Dataset(folder.maxima))
+        self.gauges, self.flows = _table(folder.gauges), _table(folder.flows)
+        self.ledger = _table(folder.ledger)
+        if len(self.gauges):
+            self.gauges["speed"] = np.hypot(self.gauges["u"], self.gauges["v"])
+        #: By name and field, the times and values that were measured.
+        self.observed: dict[tuple[str, str], tuple[Any, Any]] = {}
+        if len(table := _table(folder.observations)):
+            for key, rows in table.groupby(["name", "field"], sort=False):
+                self.observed[key] = rows["time"].to_numpy(), rows["value"].to_numpy()
+        for one in observations:
+            self.observed[as_text(one.name), one.field] = one.times, one.values
+
+    def series(self, name: str, field: str) -> tuple[Any, Any]:
+        """The times and values of a gauge, or the discharge of a section or a structure."""
+        table = self.flows if field == "discharge" else self.gauges
+        rows = table[table["name"] == name] if len(table) else None
+        return ([], []) if rows is None else (rows["time"].to_numpy(), rows[field].to_numpy())
+
+    def scores(self) -> Iterator[tuple[str, str, Score]]:
+        for (name, field), measured in self.observed.items():
+            if found := score(*self.series(name, field), *measured):
+                yield name, field, found
+
+    def field(self, name: str, frame: int) -> NDArray[np.float64] | None:
+        """Of a 2-D run. The depth and the level each give the other."""
+        if name in self.fields.variables:
+            variable = self.fields[name]
+            return thinned(variable, (frame,) if "time" in variable.dimensions else ())
+        other, sign = {"depth": ("level", -1), "level": ("depth", 1)}[name]
+        if other not in self.fields.variables:
+            return None
+        values: Any = [self.field(one, frame) for one in (other, "bed")]
+        return values[0] + sign * values[1]
+
+
+def _table(path: Path) -> pd.DataFrame:
+    """Without a last row that is still being written."""
+    if not path.is_file() or not path.stat().st_size:
+        return pd.DataFrame()
+    table = pd.read_csv(path, converters={"gauge": str, "name": str})
+    return table.dropna().rename(columns={"gauge": "name"})
+
+
+def thinned(variable: Any, lead: tuple[int, ...] = ()) -> NDArray[np.float64]:
+    """The largest value in each block of cells, so that narrow streams stay visible."""
+    height, width = variable.shape[-2:]
+    ky, kx = math.ceil(height / _PIXELS), math.ceil(width / _PIXELS)
+    bands, rows = [], ky * max(256 // ky, 1)
+    for row in range(0, height, rows):
+        band = np.ma.filled(variable[(*lead, slice(row, row + rows))].astype(float), np.nan)
+        band = np.fmax.reduceat(band, np.arange(0, len(band), ky), axis=0)
+        bands.append(np.fmax.reduceat(band, np.arange(0, width, kx), axis=1))
+    return np.vstack(bands)
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The name and size of the unit that suits a span of time."""
+    return ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds > 600 else ("s", 1)
+
+
+def span(seconds: float) -> str:
+    name, size = time_unit(seconds)
+    return f"{seconds / size:.4g} {name}"

@@ -1,0 +1,56 @@
+"""Totals that are the same on any number of ranks, and accounts that a checkpoint keeps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distfv.backends.base import Array
+from distfv.kernels.geometry import Geometry
+from distfv.kernels.totals import GRAINS, exact_parts, sum_field
+from distfv.parallel.world import World
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A table with a column for each of this rank's things, and their numbers among all ranks."""
+
+    books: Array
+    numbers: NDArray[np.int64]
+
+
+class FieldSum:
+    """One row of a field, summed by area over the boxes of `stencil`."""
+
+    def __init__(self, field: Array, row: int, geometry: Geometry, above: float = 0.0) -> None:
+        assert field.layout is not None
+        self._totals = field.backend.array(np.zeros(len(GRAINS) + 1))
+        self.stencil = field.backend.stencil(
+            sum_field,
+            [field.layout.box],
+            "float64",
+            field=field,
+            row=row,
+            geometry=geometry,
+            above=above,
+            totals=self._totals,
+        )
+
+    def parts(self) -> tuple[NDArray[np.float64], int]:
+        """This rank's sum, in exact parts, and its number of cells above the given value."""
+        self._totals.set(np.zeros(self._totals.shape))
+        self.stencil()
+        totals = self._totals.get()
+        return totals[:-1], int(totals[-1])
+
+
+def parts_of(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The sum of some values, in exact parts."""
+    with np.errstate(invalid="ignore", over="ignore"):  # a failed run's state is not finite
+        return np.array([part.sum() for part in exact_parts(values)])
+
+
+def summed(world: World, *parts: NDArray[np.float64]) -> list[float]:
+    """Collective: the total over all ranks of each sum in parts."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return [float(x) for x in np.sum(world.everyones(parts), axis=0)[:, ::-1].sum(axis=1)]

@@ -1,0 +1,67 @@
+"""The ground under a flood, as the step sees it."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from distfv.kernels.forcing import Forced
+from distfv.kernels.ops import Value, differences, shift, total, where
+
+
+class Kind(IntEnum):
+    """What a cell is. Water that enters a cell of the third or fourth kind has left."""
+
+    INNER = 0
+    WATCHED = 1  # an inner cell whose fluxes are booked: at the domain's edge, or on a section
+    BEYOND = 2  # a ghost cell behind an open side
+    NODATA = 3
+    SEALED = 4  # a ghost cell behind a face that no water crosses
+
+
+class Terrain(NamedTuple):
+    """What is None is absent: a flat bed, or a domain without special cells."""
+
+    bed: Value | None = None
+    #: How far the bed has risen.
+    uplift: Forced | None = None
+    #: The air's pressure as a height of water. The flow feels it as it would a higher bed.
+    pressure: Forced | None = None
+    kind: Value | None = None
+    #: "wall" or "outflow", if there are cells without data.
+    nodata: str | None = None
+    has_seals: bool = False
+
+    @property
+    def is_flat(self) -> bool:
+        return self.bed is None and self.uplift is None and self.pressure is None
+
+    @property
+    def is_walled(self) -> bool:
+        return self.nodata == "wall"
+
+    def elevation(self) -> Value:
+        return (0 if self.bed is None else self.bed) + (self.uplift.now() if self.uplift else 0)
+
+    def steps(self, axis: int) -> tuple[Value, Value]:
+        """The rise from the cell behind, and to the cell ahead.
+
+        Each part is differenced alone, so that a small one is not rounded away beside a deep bed.
+        """
+        parts = [] if self.bed is None else [self.bed]
+        parts += [part.now() for part in (self.uplift, self.pressure) if part]
+        behind, ahead = zip(*(differences(part, axis) for part in parts), strict=True)
+        return total(behind), total(ahead)
+
+    def blank(self, axis: int, side: int, there: Value, elsewhere: Value) -> Value:
+        """`there` if the cell at `side` has no data, and otherwise `elsewhere`."""
+        if self.nodata is None:
+            return elsewhere
+        return where(shift(self.kind, axis, side) == Kind.NODATA, there, elsewhere)
+
+    def passed(self, axis: int, mass: Value) -> Value:
+        """The flux through a cell's upper face, unless that face is shut."""
+        if self.is_walled:
+            mass = self.blank(axis, 0, 0, self.blank(axis, 1, 0, mass))
+        if self.has_seals:
+            is_sealed = self.kind == Kind.SEALED
+            mass = where(is_sealed | shift(is_sealed, axis, 1), 0, mass)
+        return mass
