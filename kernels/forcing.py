@@ -20,13 +20,15 @@ class Forced(NamedTuple):
     slot: int
     frames: Memory | None = None
 
-    def now(self) -> Value:
+    def now(self, *cell: Value) -> Value:
+        """An item kernel must name the cell."""
         x = self.values[self.slot]
         if self.frames is None:
             return x
-        if len(self.frames) == 1:
-            return self.frames[0]
-        return (1 - x) * self.frames[0] + x * self.frames[1]
+        first, *second = (
+            self.frames[(row, *cell) if cell else row] for row in range(len(self.frames))
+        )
+        return (1 - x) * first + x * second[0] if second else first
 
 
 class Wind(NamedTuple):

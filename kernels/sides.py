@@ -10,6 +10,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from distfv.kernels.clock import Clock
+from distfv.kernels.forcing import Forced
 from distfv.kernels.friction import Friction, Law
 from distfv.kernels.ops import Memory, Value, inverse_cbrt, maximum, minimum, sqrt, to_index, where
 from distfv.kernels.shallow_water import DRY
@@ -65,10 +66,20 @@ class Given(NamedTuple):
     slots: Memory
     profile: Memory | None = None
     points: Value = None
+    #: What lowers the water's depth outside: a rising bed, and the air's pressure.
+    lowering: tuple[Forced, ...] = ()
+
+    def still(self, i: Value, side: Side) -> tuple[Value, Value]:
+        """The bed, and the depth that the starting water now has."""
+        lowered = sum(one.now(side.cells[1, i]) for one in self.lowering)
+        first = side.outside[Outside.DEPTH, i]
+        return side.outside[Outside.BED, i] + lowered, where(
+            first > 0, maximum(first - lowered, 0), 0
+        )
 
     def water(self, i: Value, side: Side) -> list[Value]:
         """The depth and, if the profile has them, w and the velocity along the side."""
-        first, bed = side.outside[Outside.DEPTH, i], side.outside[Outside.BED, i]
+        bed, first = self.still(i, side)
         now, ramp = self.midpoints[self.slots[0]], self.midpoints[self.slots[1]]
         is_known, level, velocity = True, now, []
         if self.profile is not None:
@@ -130,15 +141,15 @@ def level_side(i: Value, side: Side, given: Given, incoming: bool) -> None:
     (h, w), (h_ghost,) = side.edge(i), given.water(i, side)
     c_ghost = side.celerity(h_ghost)
     if incoming:
-        h, w = side.outside[Outside.DEPTH, i], side.outside[Outside.OUTWARD, i]
+        h, w = given.still(i, side)[1], side.outside[Outside.OUTWARD, i]
     w_ghost = maximum(w + 2 * (side.celerity(h) - c_ghost), -c_ghost)
     side.fill(i, h_ghost, where(h_ghost > 0, w_ghost, 0))
 
 
 def nested_side(i: Value, side: Side, given: Given) -> None:
-    """The whole state outside is given. The face's flux takes from it only what enters."""
-    h, w, along = given.water(i, side)
-    side.fill(i, h, where(h > 0, w, 0), where(h > 0, along, 0))
+    """The state outside is given, or is a sea at rest. The face's flux takes only what enters."""
+    h, *velocity = given.water(i, side)
+    side.fill(i, h, *(where(h > 0, u, 0) for u in velocity or (0.0, 0.0)))
 
 
 def discharge_side(i: Value, side: Side, amounts: Memory, clock: Memory) -> None:

@@ -62,6 +62,7 @@ def culvert(flow: Flow) -> Value:
     head = maximum(flow.head - sill, 0)
     critical, full = (2 / 3) * head, _wetted(flow, height)
     free = _SIDE_CONTRACTION * _wetted(flow, critical) * sqrt(g * critical)
+    free = free * maximum(critical / height, 1)  # so that it never limits a drowned inlet
     drowned = (
         _CONTRACTION * full * sqrt(2 * g * (maximum(head, 1.2 * height) - _CONTRACTION * height))
     )

@@ -10,7 +10,7 @@ from distfv.case.bg_flood.parameters import Entry, Parameters
 from distfv.errors import InputError
 from distfv.io.polygons import read_shapes
 
-_TYPES = {"0": "wall", "1": "open", "2": "level", "3": "wave"}
+_TYPES = {"0": "wall", "1": "open", "2": "level", "3": "tide"}
 _SIDES = {"left": "west", "right": "east", "bot": "south", "bottom": "south", "top": "north"}
 
 

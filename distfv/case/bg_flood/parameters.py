@@ -30,7 +30,7 @@ _REASONS = {
     "grdalpha": "grids follow the axes of their CRS",
     "cavity": "only the bed can be moved",
     "rainbnd rainonbnd": "rain falls on every cell",
-    "bndrelaxtime bndfiltertime": "the wave boundary has no filter",
+    "bndrelaxtime bndfiltertime": "the tide boundary has no filter",
     "outfile": "results go to the folder given by -o",
     "addoffset": "packing uses no offset",
     "resetmax": "maxima span the whole run",

@@ -161,6 +161,7 @@ class Station(Series):
 _NEEDS = {
     "level": ("level", "levels"),
     "wave": ("level", "levels"),
+    "tide": ("level", "levels"),
     "discharge": ("discharge",),
     "normal-depth": ("slope",),
     "nested": ("results",),
@@ -173,14 +174,24 @@ class Side(Table):
     rivals = ("level", "levels", "discharge", "slope", "results")
 
     type: Annotated[
-        Literal["wall", "open", "periodic", "level", "wave", "discharge", "normal-depth", "nested"],
+        Literal[
+            "wall",
+            "open",
+            "periodic",
+            "level",
+            "wave",
+            "tide",
+            "discharge",
+            "normal-depth",
+            "nested",
+        ],
         AnyCase,
     ]
     """See [boundaries](forcing.md#boundaries)."""
     span: tuple[Number, Number] | None = None
     """The range of y or x that it holds. By default the whole side."""
     level: Series | None = None
-    """For `level` and `wave` (m). It may be netCDF (time, y, x), which is read along the side."""
+    """For `level`, `wave` and `tide` (m). It may be netCDF (time, y, x), read along the side."""
     levels: Annotated[list[Station], Field(min_length=1)] | None = None
     """The same at several places, with straight lines between them."""
     discharge: Series | None = None

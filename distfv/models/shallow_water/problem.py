@@ -28,9 +28,9 @@ class Boundary:
     """What lies behind a side, or behind the cells of it whose centres are within `span`."""
 
     type: Literal[
-        "wall", "open", "periodic", "level", "wave", "nested", "discharge", "normal-depth"
+        "wall", "open", "periodic", "level", "wave", "tide", "nested", "discharge", "normal-depth"
     ] = "wall"
-    #: For level and wave. For nested, a profile of the level and the velocity.
+    #: For level, wave and tide. For nested, a profile of the level and the velocity.
     level: Series | Profile | None = None
     discharge: Series | None = None
     slope: float = 0.0

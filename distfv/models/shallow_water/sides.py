@@ -10,6 +10,7 @@ from distfv.backends.base import Array, Backend, Launch
 from distfv.backends.layout import Cells
 from distfv.errors import InputError
 from distfv.kernels import sides as kernels
+from distfv.kernels.forcing import Forced
 from distfv.kernels.limiters import generalised_minmod
 from distfv.kernels.sides import Given, Outside, Side
 from distfv.kernels.terrain import Kind
@@ -47,19 +48,26 @@ class Sides:
                 ):
                     self._groups.append(_extend(start, ghosts.among(mine), segment))
 
-    def extend(self, field: NDArray[Any], at_levels: bool) -> None:
-        """Carry a field into the ghost cells; behind given levels, only `at_levels`."""
+    def extend(self, field: NDArray[Any]) -> None:
+        """Carry a field into the ghost cells."""
         for group in self._groups:
-            if at_levels or not group.segment.boundary.level:
-                field[group.cells[0]] = field[group.cells[1]]
+            field[group.cells[0]] = field[group.cells[1]]
 
     def bind(
-        self, buffers: list[Array], stepper: Stepper, forcing: Forcing, rivers: Rivers
+        self,
+        buffers: list[Array],
+        stepper: Stepper,
+        forcing: Forcing,
+        rivers: Rivers,
+        lowering: tuple[Forced, ...],
     ) -> list[list[Launch]]:
         """The launches for each buffer."""
         backend, launches = buffers[0].backend, [list[Launch]() for _ in buffers]
         levels = {group.segment for group in self._groups if group.segment.boundary.level}
-        given = {segment: _given(segment, forcing, backend) for segment in levels}
+        given = {
+            segment: _given(segment, forcing, backend)._replace(lowering=lowering)
+            for segment in levels
+        }
         for group in self._groups:
             segment, kind = group.segment, group.segment.boundary.type
             function: Any
@@ -68,7 +76,7 @@ class Sides:
                 case "level" | "wave":
                     function = kernels.level_side
                     named = {"given": given[segment], "incoming": kind == "wave"}
-                case "nested":
+                case "nested" | "tide":
                     function, named = kernels.nested_side, {"given": given[segment]}
                 case "discharge":
                     group.outside[Outside.PLACE] = rivers.slots(segment, group.along)

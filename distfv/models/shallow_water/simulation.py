@@ -92,7 +92,9 @@ class Simulation:
         moving, ends = plan.structures.bind(readings.strands, stepper, forcing, probes)
         feeds = [*plan.sources.feeds(forcing), *entries, *ends]
         feed = bind_feeds(feeds, fields.inflow, forcing)
-        sides = plan.sides.bind(fields.buffers, stepper, forcing, plan.rivers)
+        sides = plan.sides.bind(
+            fields.buffers, stepper, forcing, plan.rivers, plan.weather.lowering(forcing)
+        )
         books = [self.ledger.book, plan.sections.bind(readings.faces, fields.crossed, stepper)]
         self._agree_on_rate = self.transport.maximum(stepper.clock, Clock.RATE)
         halos, (interior, rim) = (

@@ -20,7 +20,7 @@ from distfv.models.streams import Stream
 #: The most that the Earth may turn a flow in one step, in radians.
 _TURN = 0.1
 
-Extender = Callable[[NDArray[Any], bool], None]
+Extender = Callable[[NDArray[Any]], None]
 
 
 class Weather:
@@ -58,9 +58,7 @@ class Weather:
             if isinstance(source, ChangingMap):
                 rows = 1 if source.is_stepped else 2
                 frames = backend.array(layout.zeros(self._flood.real, rows), layout)
-                # A given level is a true one: the bed and the air behind it must not move it.
-                lifts = name == "uplift" or (name == "pressure" and self._flood.air.lifts_sides)
-                read = partial(_read, self._maps, name != "rain", extend, not lifts)
+                read = partial(_read, self._maps, name != "rain", extend)
                 self.streams[name] = Stream(source, frames, read)
                 self.streams[name].seek(0)
         return [self._series(name) for name in self._given]
@@ -78,6 +76,11 @@ class Weather:
             return Forced(forcing.midpoints, slot, stream.frames)
         return Forced(forcing.amounts if name == "rain" else forcing.midpoints, slot)
 
+    def lowering(self, forcing: Forcing) -> tuple[Forced, ...]:
+        """What stands between the level that a side is given and the depth behind it."""
+        names = ["uplift", *["pressure"] * self._flood.air.lifts_sides]
+        return tuple(filter(None, (self.forced(name, forcing) for name in names)))
+
     def wind(self, forcing: Forcing) -> Wind | None:
         air, east, north = (
             self._flood.air,
@@ -91,9 +94,7 @@ class Weather:
         return source if isinstance(source, Series) else self.streams[name].weight
 
 
-def _read(
-    maps: MapReader, signed: bool, extend: Extender, at_levels: bool, frame: Map
-) -> NDArray[Any]:
+def _read(maps: MapReader, signed: bool, extend: Extender, frame: Map) -> NDArray[Any]:
     field = maps.field(frame, signed)
-    extend(field, at_levels)
+    extend(field)
     return field

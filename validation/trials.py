@@ -1,0 +1,198 @@
+"""Each trial runs case files with the default settings, and compares what comes out."""
+
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pandas as pd
+
+from distfv.io.scores import score
+
+
+@dataclass
+class Curve:
+    """A computed line, and the points that it should pass through."""
+
+    title: str
+    labels: tuple[str, str]
+    computed: tuple[np.ndarray, np.ndarray]
+    reference: tuple[np.ndarray, np.ndarray]
+
+    @property
+    def score(self):
+        return score(*self.computed, *self.reference)
+
+
+@dataclass
+class Outcome:
+    #: The columns of a table, by their headings.
+    table: dict[str, list]
+    curves: list[Curve] = field(default_factory=list)
+
+
+def run(name: str, work: Path, data: Path, *overrides: str) -> Path:
+    """A case from this folder, whose paths lead into the data through a link."""
+    if not (work / "data").exists():
+        (work / "data").symlink_to(data.resolve())
+    case, out = work / f"{name}.toml", work / name
+    case.write_text(Path(__file__).with_name(case.name).read_text())
+    words = [word for override in overrides for word in ("--set", override)]
+    command = [sys.executable, "-m", "distfv", "run", case, "-o", out, "--overwrite", *words]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=600)
+    return out
+
+
+def fields(out: Path, name: str, file: str = "fields.nc") -> np.ndarray:
+    with netCDF4.Dataset(out / file) as dataset:
+        return np.ma.filled(dataset[name][:], np.nan)
+
+
+def gauge_curves(out: Path, label: str) -> list[Curve]:
+    gauges, observed = pd.read_csv(out / "gauges.csv"), pd.read_csv(out / "observations.csv")
+    curves = []
+    for (name, key), rows in observed.groupby(["name", "field"], sort=False):
+        found = gauges[gauges["gauge"] == name]
+        lines = [(x["time"].to_numpy(), x[y].to_numpy()) for x, y in ((found, key), (rows, "value"))]
+        curves.append(Curve(name, ("time (s)", label), *lines))
+    return curves
+
+
+def scored(curves: list[Curve], unit: str, size: float) -> Outcome:
+    scores = [curve.score for curve in curves]
+    table = {
+        "Record": [curve.title for curve in curves],
+        f"Measured peak ({unit})": [one.measured_peak / size for one in scores],
+        "Peak error (%)": [100 * one.peak_error for one in scores],
+        f"RMS error ({unit})": [one.rms / size for one in scores],
+        "Nash-Sutcliffe": [one.nash_sutcliffe for one in scores],
+    }
+    return Outcome(table, curves)
+
+
+def monai(work: Path, data: Path) -> Outcome:
+    """Monai valley
+
+    A tsunami in a 1:400 tank model of a gully on Okushiri, measured by Matsuyama and Tanaka (CRIEPI)
+    and published as NTHMP benchmark 7. The records are up to 5 mm off zero before the wave arrives.
+    Required: peaks within 8 %, and RMS errors of at most 4 mm.
+    """
+    return scored(gauge_curves(run("monai", work, data), "level (m)"), "mm", 1e-3)
+
+
+def beach(work: Path, data: Path) -> Outcome:
+    """The simple beach
+
+    A solitary wave of 0.019 times the depth runs up a slope of 1:19.85, against Synolakis's analytic
+    solution (NTHMP benchmark 1), whose highest tabulated level is taken as the run-up. Required:
+    run-up within 5 %.
+    """
+    out = run("beach", work, data)
+    exact = np.loadtxt(data / "simple_beach/analytic/canonical_profiles.txt", skiprows=5)
+    x, depths, levels = (fields(out, name) for name in ("x", "depth", "level"))
+    curves = []
+    for time in (35, 45, 55, 65):
+        wet, known = (depths[time // 5] > 1e-4) & (x < 20), ~np.isnan(column := exact[:, time // 5 - 6])
+        lines = (x[wet], levels[time // 5][wet]), (exact[known, 0], column[known])
+        curves.append(Curve(f"t = {time}", ("x / depth", "level / depth"), *lines))
+    reached = fields(out, "max_depth", "maxima.nc") > 1e-4
+    found, analytic = fields(out, "max_level", "maxima.nc")[reached].max(), np.nanmax(exact[:, 1:])
+    table = {
+        "Run-up / depth": [found],
+        "Analytic": [analytic],
+        "Error (%)": [100 * (found / analytic - 1)],
+        "Worst RMS error of a profile, as % of the wave": [max(c.score.rms for c in curves) / 0.019 * 100],
+    }
+    return Outcome(table, curves)
+
+
+def bump(work: Path, data: Path) -> Outcome:
+    """A dam break over a triangular bump
+
+    The CADAM flume. Its records were digitised from figures by Ersing, Goldberg and Winters, to 1 cm.
+    Bores carry short waves that no shallow-water model has, so peaks differ most. Required: RMS
+    errors under 8 cm.
+    """
+    return scored(gauge_curves(run("bump", work, data), "depth (m)"), "cm", 1e-2)
+
+
+def rain(work: Path, data: Path) -> Outcome:
+    """Rain on a laboratory basin
+
+    The outflow from three planes with two walls, 2 m by 2.5 m, measured by Cea, Puertas, Pena and
+    Garrido (2008) under one burst of rain (C1) and two (C3). The terrain is BG_Flood's, and its walls
+    and sump are taken out. Required: peak outflow within 15 %.
+    """
+    measured = np.loadtxt(data / "rain_cea2008/CEA_C1-C3_datasets.csv", delimiter=",", skiprows=2)
+    terrain = np.loadtxt(data / "rain_cea2008/topo.asc", skiprows=6)
+    header = (data / "rain_cea2008/topo.asc").read_text().splitlines()[:6]
+    np.savetxt(work / "basin.asc", np.where(terrain == 999, -9999, terrain), header="\n".join(header), comments="")
+    storms = {"C1": [[0, 317], [45, 0], [150, 0]], "C3": [[0, 328], [25, 0], [32, 328], [57, 0], [150, 0]]}
+    curves = []
+    for k, (name, rows) in enumerate(storms.items()):
+        flows = pd.read_csv(run("rain", work, data, f"rain.rate.rows={rows}") / "flows.csv")
+        times, outflow = measured[measured[:, 2 * k].argsort(), 2 * k : 2 * k + 2].T
+        lines = (flows["time"].to_numpy(), 1e3 * flows["discharge"].to_numpy()), (times, 1e3 * outflow)
+        curves.append(Curve(name, ("time (s)", "outflow (l/s)"), *lines))
+    return scored(curves, "l/s", 1)
+
+
+def chile(work: Path, data: Path) -> Outcome:
+    """Chile, 27 February 2010
+
+    The tsunami at NOAA's DART buoy 32412, 2,400 km from the source, on the sphere with ETOPO relief at
+    10 minutes. The source is an early USGS model of one uniform fault, so only the first wave can
+    match; it is given once as the Clawpack team's raster of uplift, and once by its parameters.
+    Required: the first crest within 5 minutes and 30 %.
+    """
+    raster = 'deformation={ uplift = "data/chile2010/dtopo_usgs100227.tt3" }', "fault=[]"
+    curves = []
+    for title, overrides in (("From the raster", raster), ("From the fault", ())):
+        (curve,) = gauge_curves(run("chile", work, data, *overrides), "level (m)")
+        times, levels = curve.reference
+        curve.title, curve.reference = title, (times[times > 9000], levels[times > 9000])
+        curve.computed = tuple(x[curve.computed[0] > 9000] for x in curve.computed)
+        curves.append(curve)
+    scores = [curve.score for curve in curves]
+    table = {
+        "Source": [curve.title for curve in curves],
+        "Measured crest (m)": [one.measured_peak for one in scores],
+        "Its error (%)": [100 * one.peak_error for one in scores],
+        "Late by (min)": [one.lag / 60 for one in scores],
+    }
+    return Outcome(table, curves)
+
+
+def reflection(work: Path, data: Path) -> Outcome:
+    """Reflection at the open sides
+
+    A ring wave 20 cells wide and 0.1 % of the depth meets each type of side. The reflection is the
+    greatest difference from a run on a wider grid, as a share of the wave that has come as far in that
+    run. The `nested` side lies in that wider run. A `level` side must reflect to hold its level, and a
+    `discharge` side is a moving wall. Required: under 2 % head-on for `wave`.
+    """
+    def levels(*overrides: str) -> tuple[Path, pd.DataFrame]:
+        out = run("reflection", work, data, *overrides)
+        return out, pd.read_csv(out / "gauges.csv").pivot(index="time", columns="gauge", values="level")
+
+    out, wide = levels("grid.bounds.0=[-150, 300]", "gauge.2.at.0=180.5", "gauge.3.at.0=180.5")
+    out.rename(work / "wide")
+    sides = {
+        "wave": "level = 0",
+        "tide": "level = 0",
+        "open": "",
+        "nested": 'results = "wide"',
+        "level": "level = 0",
+        "discharge": "discharge = 0",
+    }
+    table = {"Side": [f"`{name}`" for name in sides], "Head-on (%)": [], "At 45 degrees (%)": []}
+    for name, keys in sides.items():
+        found = levels(f'boundary.east={{ type = "{name}"{", " * bool(keys)}{keys} }}')[1]
+        for column, gauge in zip([*table][1:], ("ahead", "aslant"), strict=True):
+            table[column].append(100 * abs(found - wide)[gauge].max() / abs(wide[f"{gauge} image"]).max())
+    return Outcome(table)
+
+
+TRIALS = (monai, beach, bump, rain, chile, reflection)
