@@ -70,3 +70,24 @@ def distfv(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """Reads and checks a case in `tmp_path`. Unless it says otherwise, it lasts 100 s."""
+    from distfv.case.build import read_job
+    from distfv.models.shallow_water.balance import read_start
+    from distfv.models.shallow_water.plan import Plan
+    from tests.floods import alone
+
+    monkeypatch.chdir(tmp_path.parent)
+
+    def read(text, *overrides):
+        (tmp_path / "case.toml").write_text(
+            text if "time.end" in text else f"time.end = 100\n{text}"
+        )
+        found = read_job(tmp_path / "case.toml", overrides)
+        Plan(read_start(found.flood, alone()))
+        return found
+
+    return read

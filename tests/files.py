@@ -39,6 +39,31 @@ def netcdf(path, values, x, y, order=("y", "x"), names=("z",), **attributes):
             variable[:] = np.ma.masked_invalid(values if order[0] == "y" else values.T)
 
 
+def movie(path, values, x, y, times, since=None, bounds=None, crs=None, order="tyx", **attributes):
+    """`values` are by (time, y, x). `since` gives the times' units."""
+    with netCDF4.Dataset(path, "w") as file:
+        names = {
+            "t": "time",
+            "y": "lat" if crs == "degrees" else "y",
+            "x": "lon" if crs == "degrees" else "x",
+        }
+        for name, centres in zip(names.values(), (times, y, x), strict=True):
+            file.createDimension(name, len(centres))
+            file.createVariable(name, "f8", (name,))[:] = centres
+        file["time"].units = since or "s"
+        if bounds is not None:
+            file.createDimension("ends", 2)
+            file.createVariable("spans", "f8", ("time", "ends"))[:] = bounds
+            file["time"].bounds = "spans"
+        variable = file.createVariable("z", "f8", [names[k] for k in order], fill_value=-1e30)
+        variable.setncatts(attributes)
+        variable[:] = np.ma.masked_invalid(np.einsum(f"tyx->{order}", values))
+
+
+def bed_of(job):
+    return job.flood.bed(job.flood.grid.box)
+
+
 def geojson(path, *rectangles, **members):
     rings = [[[w, s], [e, s], [e, n], [w, n], [w, s]] for w, s, e, n in rectangles]
     geometries = [{"type": "Polygon", "coordinates": [ring]} for ring in rings]
@@ -63,8 +88,9 @@ def gauges(folder):
 
 
 def assert_same_results(found, expected):
-    for name in ("fields.nc", "maxima.nc"):
+    for name in ("maxima.nc", *(path.name for path in expected.glob("fields*.nc"))):
         np.testing.assert_equal(variables(found / name), variables(expected / name))
-    assert (found / "gauges.csv").read_text() == (expected / "gauges.csv").read_text()
+    for table in expected.glob("*.csv"):
+        assert (found / table.name).read_text() == table.read_text()
     for key in ("status", "checksum", "steps", "time", "volume"):
         assert summary(found)[key] == summary(expected)[key]

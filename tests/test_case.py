@@ -4,34 +4,15 @@ import numpy as np
 import pyproj
 import pytest
 
-from distfv.case.build import read_job
 from distfv.case.formula import evaluate
 from distfv.errors import InputError
 from distfv.grid import Box
-from distfv.models.shallow_water.balance import read_start
 from tests import files
-from tests.floods import MM_PER_HOUR, alone
+from tests.files import bed_of
+from tests.floods import MM_PER_HOUR
 
-TIME = "time.end = 100\n"
 GRID = "grid.bounds = [[0, 12], [0, 8]]\ngrid.spacing = 1\n"
 RELIEF = np.random.default_rng(0).random((8, 12)) * 100
-
-
-@pytest.fixture
-def job(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path.parent)
-
-    def read(text, *overrides):
-        (tmp_path / "case.toml").write_text(text if "time.end" in text else TIME + text)
-        found = read_job(tmp_path / "case.toml", overrides)
-        read_start(found.flood, alone())
-        return found
-
-    return read
-
-
-def bed_of(job):
-    return job.flood.bed(job.flood.grid.box)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 
 from distfv.models.inputs import Series
-from distfv.models.shallow_water.problem import Inflow
+from distfv.models.shallow_water.problem import Boundary, Inflow
 from tests.floods import G, flood, grid_of, level, read, series, simulate, volume
+from validation import trials
 
 TIDE = series((0, 0.6), (10, 1.2), (30, 0.2))
+SIDES = ["wall", "open", *(level(TIDE, kind) for kind in ("level", "wave", "tide"))]
+SIDES += [Boundary("discharge", discharge=TIDE), Boundary("normal-depth", slope=0.01)]
 #: How to turn a case with something in the west so that it is on each side.
 TURNS = {
     "east": lambda a: a[:, ::-1],
@@ -14,7 +17,7 @@ TURNS = {
 }
 
 
-@pytest.mark.parametrize("side", ["wall", "open", level(TIDE), level(TIDE, "wave")], ids=str)
+@pytest.mark.parametrize("side", SIDES, ids=range(len(SIDES)))
 def test_every_side_behaves_alike(side):
     rng = np.random.default_rng(0)
     bed, surface = 0.7 * rng.random((14, 23)), 0.6 + 0.3 * (np.arange(23) > 12) + np.zeros((14, 1))
@@ -86,6 +89,13 @@ def test_a_forced_side_sends_in_its_wave(kind):
     simulation = simulate(flood(grid_of((300,)), bed=-1, level=0, west=level(pulse, kind)), 70)
     exact = np.interp(70 - (np.arange(300) + 0.5) / np.sqrt(G), pulse.times, pulse.values)
     assert abs(read(simulation, "level") - exact).max() < 0.03 * 0.001
+
+
+def test_reflection_at_the_absorbing_sides(tmp_path):
+    table = trials.reflection(tmp_path, tmp_path, ["wave", "nested"]).table
+    assert max(table["Head-on (%)"]) < 2
+    assert table["At 45 degrees (%)"][0] == pytest.approx(17.2, abs=2)  # tan(22.5 degrees) squared
+    assert table["At 45 degrees (%)"][1] < 2
 
 
 def test_a_tide_floods_dry_land_to_its_level():

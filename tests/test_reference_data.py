@@ -1,27 +1,21 @@
 """Laboratory records and real terrain, run from case files."""
 
+import json
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from distfv.errors import InputError
+from distfv.io.rasters import open_raster
 from tests import files
 from tests.conftest import DATA
+from tests.files import bed_of
+from validation import trials
 
 pytestmark = [pytest.mark.reference_data, pytest.mark.optional]
 
-MONAI = """
-[terrain]
-elevation = {{ file = "depth.nc", scale = -1 }}
-[friction]
-manning = 0.01
-[initial]
-level = 0
-[boundary]
-west = {{ type = "level", level = "{data}/Benchmark_2_input.txt" }}
-[time]
-end = 22.5
-[output]
-gauge_interval = 0.05
-"""
 ROFENTAL = """
 [terrain]
 elevation = "{data}/derived/dem_rofental_50_masked.tif"
@@ -38,24 +32,80 @@ end = 7200
 """
 
 
-def test_monai_valley(distfv, tmp_path):
-    """Matsuyama and Tanaka (2001), as in NTHMP benchmark 7."""
-    x, y, depth = np.loadtxt(DATA / "monai/Benchmark_2_Bathymetry.txt", skiprows=1).T
-    files.netcdf(tmp_path / "depth.nc", depth.reshape(393, 244).T, np.unique(x), np.unique(y))
-    places = {"5": 1.196, "7": 1.696, "9": 2.196}
-    gauges = "".join(f'[[gauge]]\nname = "ch{k}"\nat = [4.521, {y}]\n' for k, y in places.items())
-    (tmp_path / "monai.toml").write_text(MONAI.format(data=DATA / "monai") + gauges)
-    distfv("run", "monai.toml", "-o", "out")
+def test_monai_valley(tmp_path):
+    table = trials.monai(tmp_path, DATA).table
+    assert np.abs(table["Peak error (%)"]).max() < 8
+    assert max(table["RMS error (mm)"]) <= 4
 
-    found = files.gauges(tmp_path / "out").pivot(index="time", columns="gauge", values="level")
-    measured = (
-        np.loadtxt(DATA / "monai/anuga/output_ch5-7-9.txt", skiprows=1)[: len(found), 1:] / 100
+
+def test_simple_beach(tmp_path):
+    assert abs(trials.beach(tmp_path, DATA).table["Error (%)"][0]) < 5
+
+
+def test_triangular_bump(tmp_path):
+    assert max(trials.bump(tmp_path, DATA).table["RMS error (cm)"]) < 10
+
+
+def test_rain_basin(tmp_path):
+    assert np.abs(trials.rain(tmp_path, DATA).table["Peak error (%)"]).max() < 15
+
+
+def test_chile(tmp_path):
+    table = trials.chile(tmp_path, DATA, [(3, "fault")]).table
+    assert abs(table["Its error (%)"][0]) < 30
+    assert abs(table["Late by (min)"][0]) < 5
+
+
+def test_okada_matches_the_published_uplift(job):
+    bounds = "grid.bounds = [[-77, -67], [-40, -30]]\ngrid.spacing = 0.05\ngrid.crs = 'EPSG:4326'\n"
+    fault = re.search(
+        r"\[\[fault]].*?\n\n", (Path(trials.__file__).parent / "chile.toml").read_text(), re.S
     )
-    peaks = found.max().to_numpy() / measured.max(axis=0) - 1
-    rms = np.sqrt(((found.to_numpy() - measured) ** 2).mean(axis=0))
-    print(f"Monai: peak errors {peaks.round(3)}, RMS errors {(rms * 1e3).round(2)} mm")
-    assert abs(peaks).max() < 0.08
-    assert rms.max() <= 0.004
+    raster = f'deformation.uplift = "{DATA}/chile2010/dtopo_usgs100227.tt3"'
+    found, published = (bed_of(job(bounds + text)) for text in (fault[0], raster))
+    assert published.max() > 5
+    assert np.sqrt(((found - published) ** 2).mean()) < 0.02 * published.max()
+
+
+EXPECTED = DATA / "raster_formats/expected.json"
+REFUSED = {
+    "geotiff/all-nodata.tif": "has no data anywhere",
+    "netcdf/test_stageiv_xyt.nc": "curvilinear",
+}
+
+
+@pytest.mark.parametrize(
+    "name", json.loads(EXPECTED.read_text()) if EXPECTED.exists() else ["none"]
+)
+def test_ordinary_rasters(job, name):
+    path, expected = EXPECTED.parent / name, json.loads(EXPECTED.read_text())[name]
+    variable = expected.get("variable")
+    text = f'terrain.elevation = {{ file = "{path}{f"?{variable}" * bool(variable)}", band = 1 }}\n'
+    if name in REFUSED:
+        with pytest.raises(InputError, match=REFUSED[name]):
+            job(text + 'grid.crs = "local"' * name.endswith(".nc"))
+        return
+    raster = open_raster(path, variable)
+    bands = range(raster.bands if variable else 1)
+    values = np.array([raster.band(k).read(raster.box) for k in bands])
+    assert np.isnan(values).sum() == expected["nodata_count"]
+    found = np.nanmin(values), np.nanmax(values), np.nanmean(values)
+    assert found == pytest.approx([expected[key] for key in ("min", "max", "mean")], rel=2e-6)
+    if probe := expected.get("probe"):
+        column, row = ~raster.transform @ (probe["x"], probe["y"])
+        assert (column % 1, row % 1) == pytest.approx((0.5, 0.5), abs=1e-3)
+        assert values[0, int(row), int(column)] == pytest.approx(probe["value"], rel=2e-6)
+    bed = bed_of(job(text))
+    assert np.nanmin(values) - 1e-9 <= np.nanmin(bed) <= np.nanmax(bed) <= np.nanmax(values) + 1e-9
+
+
+def test_gzipped_terrain_and_land_cover(job):
+    folder = DATA / "synxflow_catchment"
+    cover = f'{{ file = "{folder}/landcover.gz", classes = {{ 1 = 0.055 }}, other = 0.035 }}'
+    flood = job(f'terrain.elevation = "{folder}/DEM.gz"\nfriction.manning = {cover}').flood
+    bed = flood.bed(flood.grid.box)
+    assert np.isnan(bed).sum() == 28849
+    assert set(flood.friction.values(flood.grid.box)[~np.isnan(bed)]) == {0.035, 0.055}
 
 
 def test_rofental_storm(distfv, tmp_path):

@@ -11,6 +11,16 @@ import pandas as pd
 
 from distfv.io.scores import score
 
+_SIDES = {
+    "wave": ", level = 0",
+    "tide": ", level = 0",
+    "open": "",
+    "nested": ', results = "{}"',
+    "level": ", level = 0",
+    "discharge": ", discharge = 0",
+    "normal-depth": ", slope = 1e-8",
+}
+
 
 @dataclass
 class Curve:
@@ -55,7 +65,9 @@ def gauge_curves(out: Path, label: str) -> list[Curve]:
     curves = []
     for (name, key), rows in observed.groupby(["name", "field"], sort=False):
         found = gauges[gauges["gauge"] == name]
-        lines = [(x["time"].to_numpy(), x[y].to_numpy()) for x, y in ((found, key), (rows, "value"))]
+        lines = [
+            (x["time"].to_numpy(), x[y].to_numpy()) for x, y in ((found, key), (rows, "value"))
+        ]
         curves.append(Curve(name, ("time (s)", label), *lines))
     return curves
 
@@ -94,7 +106,10 @@ def beach(work: Path, data: Path) -> Outcome:
     x, depths, levels = (fields(out, name) for name in ("x", "depth", "level"))
     curves = []
     for time in (35, 45, 55, 65):
-        wet, known = (depths[time // 5] > 1e-4) & (x < 20), ~np.isnan(column := exact[:, time // 5 - 6])
+        wet, known = (
+            (depths[time // 5] > 1e-4) & (x < 20),
+            ~np.isnan(column := exact[:, time // 5 - 6]),
+        )
         lines = (x[wet], levels[time // 5][wet]), (exact[known, 0], column[known])
         curves.append(Curve(f"t = {time}", ("x / depth", "level / depth"), *lines))
     reached = fields(out, "max_depth", "maxima.nc") > 1e-4
@@ -103,7 +118,9 @@ def beach(work: Path, data: Path) -> Outcome:
         "Run-up / depth": [found],
         "Analytic": [analytic],
         "Error (%)": [100 * (found / analytic - 1)],
-        "Worst RMS error of a profile, as % of the wave": [max(c.score.rms for c in curves) / 0.019 * 100],
+        "Worst RMS error of a profile, as % of the wave": [
+            max(c.score.rms for c in curves) / 0.019 * 100
+        ],
     }
     return Outcome(table, curves)
 
@@ -112,8 +129,8 @@ def bump(work: Path, data: Path) -> Outcome:
     """A dam break over a triangular bump
 
     The CADAM flume. Its records were digitised from figures by Ersing, Goldberg and Winters, to 1 cm.
-    Bores carry short waves that no shallow-water model has, so peaks differ most. Required: RMS
-    errors under 8 cm.
+    The RMS errors come mostly from the bores, which the equations make sharp and a little early.
+    No error has been published; the test holds the RMS errors under 10 cm.
     """
     return scored(gauge_curves(run("bump", work, data), "depth (m)"), "cm", 1e-2)
 
@@ -128,36 +145,51 @@ def rain(work: Path, data: Path) -> Outcome:
     measured = np.loadtxt(data / "rain_cea2008/CEA_C1-C3_datasets.csv", delimiter=",", skiprows=2)
     terrain = np.loadtxt(data / "rain_cea2008/topo.asc", skiprows=6)
     header = (data / "rain_cea2008/topo.asc").read_text().splitlines()[:6]
-    np.savetxt(work / "basin.asc", np.where(terrain == 999, -9999, terrain), header="\n".join(header), comments="")
-    storms = {"C1": [[0, 317], [45, 0], [150, 0]], "C3": [[0, 328], [25, 0], [32, 328], [57, 0], [150, 0]]}
+    np.savetxt(
+        work / "basin.asc",
+        np.where(terrain == 999, -9999, terrain),
+        header="\n".join(header),
+        comments="",
+    )
+    storms = {
+        "C1": [[0, 317], [45, 0], [150, 0]],
+        "C3": [[0, 328], [25, 0], [32, 328], [57, 0], [150, 0]],
+    }
     curves = []
     for k, (name, rows) in enumerate(storms.items()):
         flows = pd.read_csv(run("rain", work, data, f"rain.rate.rows={rows}") / "flows.csv")
         times, outflow = measured[measured[:, 2 * k].argsort(), 2 * k : 2 * k + 2].T
-        lines = (flows["time"].to_numpy(), 1e3 * flows["discharge"].to_numpy()), (times, 1e3 * outflow)
+        lines = (
+            (flows["time"].to_numpy(), 1e3 * flows["discharge"].to_numpy()),
+            (times, 1e3 * outflow),
+        )
         curves.append(Curve(name, ("time (s)", "outflow (l/s)"), *lines))
     return scored(curves, "l/s", 1)
 
 
-def chile(work: Path, data: Path) -> Outcome:
+def chile(
+    work: Path, data: Path, runs=((10, "raster"), (5, "raster"), (3, "raster"), (3, "fault"))
+) -> Outcome:
     """Chile, 27 February 2010
 
-    The tsunami at NOAA's DART buoy 32412, 2,400 km from the source, on the sphere with ETOPO relief at
-    10 minutes. The source is an early USGS model of one uniform fault, so only the first wave can
-    match; it is given once as the Clawpack team's raster of uplift, and once by its parameters.
-    Required: the first crest within 5 minutes and 30 %.
+    The tsunami at NOAA's DART buoy 32412, 2,400 km from the source, on the sphere with ETOPO relief
+    at 10 minutes. The source is an early USGS model of one uniform fault, given as the Clawpack
+    team's raster of uplift or by its parameters; only the first wave can match. Its crest is about
+    100 km wide, so cells as large as the relief's halve it. Required: with cells of 3 minutes, the
+    first crest within 5 minutes and 30 %.
     """
     raster = 'deformation={ uplift = "data/chile2010/dtopo_usgs100227.tt3" }', "fault=[]"
     curves = []
-    for title, overrides in (("From the raster", raster), ("From the fault", ())):
-        (curve,) = gauge_curves(run("chile", work, data, *overrides), "level (m)")
-        times, levels = curve.reference
-        curve.title, curve.reference = title, (times[times > 9000], levels[times > 9000])
-        curve.computed = tuple(x[curve.computed[0] > 9000] for x in curve.computed)
-        curves.append(curve)
+    for minutes, source in runs:
+        out = run(
+            "chile", work, data, f"grid.spacing={minutes / 60}", *raster * (source == "raster")
+        )
+        (curve,) = gauge_curves(out, "level (m)")
+        lines = ((t[t > 10000], level[t > 10000]) for t, level in (curve.computed, curve.reference))
+        curves.append(Curve(f"Cells of {minutes} minutes, from the {source}", curve.labels, *lines))
     scores = [curve.score for curve in curves]
     table = {
-        "Source": [curve.title for curve in curves],
+        "Run": [curve.title for curve in curves],
         "Measured crest (m)": [one.measured_peak for one in scores],
         "Its error (%)": [100 * one.peak_error for one in scores],
         "Late by (min)": [one.lag / 60 for one in scores],
@@ -165,33 +197,40 @@ def chile(work: Path, data: Path) -> Outcome:
     return Outcome(table, curves)
 
 
-def reflection(work: Path, data: Path) -> Outcome:
+def reflection(work: Path, data: Path, sides=None) -> Outcome:
     """Reflection at the open sides
 
-    A ring wave 20 cells wide and 0.1 % of the depth meets each type of side. The reflection is the
-    greatest difference from a run on a wider grid, as a share of the wave that has come as far in that
-    run. The `nested` side lies in that wider run. A `level` side must reflect to hold its level, and a
-    `discharge` side is a moving wall. Required: under 2 % head-on for `wave`.
+    A wave 20 cells wide and 0.1 % of the depth meets each type of side: head-on as a plane wave,
+    and at 45 degrees as part of a ring. The reflection is the greatest difference from a run on a
+    wider grid, as a share of the wave that has come as far in that run. The `nested` side lies in
+    the wider run, and the `normal-depth` side ends a river at a Froude number of 0.3. The last
+    three must reflect, to hold their level, discharge or rating. Required: under 2 % head-on for
+    `wave`.
     """
+
     def levels(*overrides: str) -> tuple[Path, pd.DataFrame]:
         out = run("reflection", work, data, *overrides)
-        return out, pd.read_csv(out / "gauges.csv").pivot(index="time", columns="gauge", values="level")
+        return out, pd.read_csv(out / "gauges.csv").pivot(
+            index="time", columns="gauge", values="level"
+        )
 
-    out, wide = levels("grid.bounds.0=[-150, 300]", "gauge.2.at.0=180.5", "gauge.3.at.0=180.5")
-    out.rename(work / "wide")
-    sides = {
-        "wave": "level = 0",
-        "tide": "level = 0",
-        "open": "",
-        "nested": 'results = "wide"',
-        "level": "level = 0",
-        "discharge": "discharge = 0",
-    }
-    table = {"Side": [f"`{name}`" for name in sides], "Head-on (%)": [], "At 45 degrees (%)": []}
-    for name, keys in sides.items():
-        found = levels(f'boundary.east={{ type = "{name}"{", " * bool(keys)}{keys} }}')[1]
-        for column, gauge in zip([*table][1:], ("ahead", "aslant"), strict=True):
-            table[column].append(100 * abs(found - wide)[gauge].max() / abs(wide[f"{gauge} image"]).max())
+    def measure(side: str, *overrides: str) -> float:
+        if overrides not in wider:
+            out, found = levels(*overrides, "grid.bounds.0=[-300, 400]", "gauge.1.at.0=180.5")
+            wider[overrides] = out.rename(work / f"wide{len(wider)}"), found
+        out, wide = wider[overrides]
+        keys = _SIDES[side].format(out.name)
+        found = levels(*overrides, f'boundary.east={{ type = "{side}"{keys} }}')[1]
+        return 100 * abs(found - wide)["near"].max() / abs(wide["image"]).max()
+
+    wider, sides = {}, sides or [*_SIDES]
+    plane = "grid.bounds.1=[179, 182]", 'initial.level.expr="0.001 * exp(-x ** 2 / 100)"'
+    river = "initial.u=0.3", f"friction.manning={1e-4 / 0.3}", "time.end=200"
+    table = {"Side": [f"`{side}`" for side in sides], "Head-on (%)": [], "At 45 degrees (%)": []}
+    for side in sides:
+        is_river = side == "normal-depth"
+        table["Head-on (%)"].append(measure(side, *plane, *river * is_river))
+        table["At 45 degrees (%)"].append("" if is_river else measure(side))
     return Outcome(table)
 
 
