@@ -37,6 +37,8 @@ class Records(NamedTuple):
     wetness: Memory | None = None
     #: The highest level, where the bed moves.
     level: Memory | None = None
+    #: The starting depth, until a wave has changed it by the wet depth; then minus that time.
+    wave: Memory | None = None
     #: The integrals over time of depth, speed and velocity.
     sums: Memory | None = None
 
@@ -62,6 +64,9 @@ class Records(NamedTuple):
             was_wet, is_wet = before[0] > self.wet_depth, after[0] > self.wet_depth
             has_changed = (was_wet | is_wet) & ~(was_wet & is_wet)
             store(self.wetness, 0, self.wetness[0] + where(is_wet, -time, time), when=has_changed)
+        if self.wave is not None:
+            has_come = (self.wave[0] >= 0) & (abs(after[0] - self.wave[0]) > self.wet_depth)
+            store(self.wave, 0, -time, when=has_come)
         if self.sums is not None:
             ends = [[h, sqrt(total(x * x for x in u)), *u] for h, *u in (before, after)]
             for row, (a, b) in enumerate(zip(*ends, strict=True)):

@@ -25,6 +25,7 @@ from distfv.kernels.geometry import Geometry, Row
 from distfv.kernels.hazards import Records
 from distfv.kernels.infiltration import GreenAmpt, Losses
 from distfv.kernels.limiters import generalised_minmod
+from distfv.kernels.long_waves import calm_flux, calm_slopes
 from distfv.kernels.ops import (
     Memory,
     Value,
@@ -100,7 +101,7 @@ class Flux:
     above: Sequence[Value]
 
 
-def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> Slopes:
+def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int, g: Value) -> Slopes:
     def beside_walls(x: Value, mirrored: bool) -> tuple[Value, Value]:
         behind, ahead = differences(x, axis)
         if not terrain.is_walled:
@@ -119,12 +120,17 @@ def slopes(h: Value, velocity: Sequence[Value], terrain: Terrain, axis: int) -> 
         # at a face into a dam.
         steepness = where(h > maximum(abs(behind), abs(ahead)), STEEPNESS, 2)
         depth = generalised_minmod(*dh, steepness)
-        level = generalised_minmod(dh[0] + behind, dh[1] + ahead, steepness)
+        rises = dh[0] + behind, dh[1] + ahead
+        level = generalised_minmod(*rises, steepness)
         # The velocity of much shallower water, or of dry ground, says nothing about this cell's.
         steepness = where(h > 3 * minimum(h - dh[0], h + dh[1]), 0, steepness)
     du = [
         generalised_minmod(*beside_walls(u, a == axis), steepness) for a, u in enumerate(velocity)
     ]
+    if terrain.is_ocean:
+        calm = calm_slopes(h, velocity[axis], rises, axis, g)
+        depth, level = (where(calm.holds, calm.level, x) for x in (depth, level))
+        du[axis] = where(calm.holds, calm.velocity, du[axis])
     return Slopes(depth, level, du)
 
 
@@ -185,6 +191,10 @@ def face_flux(
         piled_left, piled_right = (hl - pushed_left) * ul, (hr - pushed_right) * ur
         below = below + (g * hl) * (minimum(over_left, 0) + (0.5 * k) * piled_left)
         above = above + (g * hr) * (minimum(over_right, 0) - (0.5 * k) * piled_right)
+    if terrain.is_ocean:
+        holds, *calm = calm_flux(hl, hr, ul, ur, over_right - hr, g)
+        pairs = zip((*calm, hl, hr), (mass, below, above, pushed_left, pushed_right), strict=True)
+        mass, below, above, pushed_left, pushed_right = (where(holds, *pair) for pair in pairs)
     if terrain.is_walled:
         below = terrain.blank(axis, 1, (a * ul) * (ul + abs(ul) + c), below)
         above = terrain.blank(axis, 0, (b * ur) * (ur - abs(ur) - c), above)
@@ -336,7 +346,7 @@ def flood_step(
             velocity = [factor * u for u in velocity]
         return [where(resting, 0, u) for u in velocity]
 
-    along = [slopes(h, velocity, terrain, axis) for axis in axes]
+    along = [slopes(h, velocity, terrain, axis, g) for axis in axes]
     h_half, u_half = half_step(h, velocity, along, k, g)
     if geometry.rows is not None:  # meridians converge
         h_half = h_half + (0.5 * dt) * geometry.rows[Row.CURVATURE] * (h * velocity[1])

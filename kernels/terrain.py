@@ -29,10 +29,16 @@ class Terrain(NamedTuple):
     #: "wall" or "outflow", if there are cells without data.
     nodata: str | None = None
     has_seals: bool = False
+    #: Whether there may be deep water, for which the step has a sharper scheme.
+    is_deep: bool = False
 
     @property
     def is_flat(self) -> bool:
         return self.bed is None and self.uplift is None and self.pressure is None
+
+    @property
+    def is_ocean(self) -> bool:
+        return self.is_deep and not self.is_flat
 
     @property
     def is_walled(self) -> bool:

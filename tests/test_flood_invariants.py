@@ -7,7 +7,10 @@ from distfv.errors import SimulationError
 from distfv.examples.synthetic import obstacle_course
 from distfv.grid import Grid
 from distfv.kernels.clock import Clock
-from distfv.kernels.shallow_water import Peak, flood_step
+from distfv.kernels.friction import Friction, manning
+from distfv.kernels.geometry import Geometry
+from distfv.kernels.shallow_water import Exchanges, flood_step
+from distfv.kernels.terrain import Terrain
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.problem import Inflow
 from tests.floods import (
@@ -58,6 +61,19 @@ def test_ripples_in_narrow_basins_do_not_grow(spacing, shallowest):
     cells = shape[::-1]
     grid = Grid(tuple((0, n * dx) for n, dx in zip(cells, spacing, strict=True)), cells)
     assert discharge(simulate(flood(grid, bed=bed, level=rough(shape, 1e-9)), 1500)).max() < 1e-8
+
+
+@pytest.mark.parametrize("relief", ["islands", "trenches", "any depth", "fjords", "line"])
+def test_ripples_on_a_rough_ocean_do_not_grow(relief):
+    rng, shape = np.random.default_rng(0), (600,) if relief == "line" else (48, 48)
+    depth = rng.uniform(800 if relief == "trenches" else -200, 4000, shape)
+    if relief == "any depth":
+        depth = 10 ** rng.uniform(-2, 3.6, shape)
+    if relief == "fjords":
+        depth[::2] = -10
+    sea = simulate(flood(grid_of(shape[::-1], 1000), bed=-depth, level=rough(shape, 1e-6)), 15000)
+    assert discharge(sea).max() < 1e-6 * np.sqrt(G * 4000)
+    assert volume(sea).error < 1e-13
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -169,8 +185,8 @@ def test_compiled_step_agrees_with_numpy():
     simulation = simulate(problem, 0.01)
     clock, expected = np.zeros(len(Clock)), np.empty((3, *shape))
     clock[Clock.STEP] = 0.01
-    peaks = np.zeros((len(Peak), *shape))
-    flood_step(np.array([h, u, v]), expected, peaks, clock, (1.0, 1.0), G, 0.01, bed, 0.05)
+    plain = Geometry((1.0, 1.0)), G, Terrain(bed), None, Exchanges()
+    flood_step(np.array([h, u, v]), expected, clock, *plain, Friction(manning, 0.05))
     found = [read(simulation, name) for name in ("depth", "u", "v")]
     np.testing.assert_allclose(found, expected, atol=1e-12)
 

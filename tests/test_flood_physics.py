@@ -225,7 +225,8 @@ def test_movements_add_up_in_any_order_of_reading(seed):
 
 
 def test_maps_of_the_whole_run_match_a_step_by_step_account():
-    names = ["max_depth_speed", "max_hazard", "wet_duration", "mean_depth", "mean_speed", "mean_u"]
+    names = ["max_depth_speed", "max_hazard", "wet_duration", "wave_arrival_time"]
+    names += ["mean_depth", "mean_speed", "mean_u"]
     bowl = {"bed": lambda x: ((x - 30) / 20) ** 2, "level": lambda x: 1 + (x - 30) / 50}
     simulation = simulate(flood(grid_of((60,)), maxima=names, **bowl))
     simulation.stepper.batch, history = 1, []
@@ -235,7 +236,32 @@ def test_maps_of_the_whole_run_match_a_step_by_step_account():
     t, h, u = map(np.array, zip(*history, strict=True))
     hazard = (h * (abs(u) + 0.5) + np.where((h > 0.25) | (abs(u) > 2), 1, 0.5)) * (h > 0.01)
     expected = [(h * abs(u)).max(0), hazard.max(0), np.diff(t) @ (h[:-1] > 0.01)]
+    moved = abs(h - h[0]) > 0.01
+    expected += [np.where(moved.any(0), t[moved.argmax(0)], np.nan)]
     expected += [np.trapezoid(x, t, axis=0) / 60 for x in (h, abs(u), u)]
     assert ((expected[2] > 1) & (expected[2] < 59)).sum() > 10
     for name, values in zip(names, expected, strict=True):
         np.testing.assert_allclose(read(simulation, name), values, atol=1e-11, err_msg=name)
+
+
+def test_a_tsunami_keeps_its_energy_over_rough_relief():
+    grid = grid_of((900,), 1000)
+    depth, (x,) = 4000 + 600 * np.random.default_rng(0).normal(size=900), grid.centres(grid.box)
+    simulation = simulate(flood(grid, bed=-depth, level=np.exp(-(((x - 4.5e5) / 1e4) ** 2))))
+
+    def energy():
+        return (G * read(simulation, "level") ** 2 + depth * read(simulation, "u") ** 2).sum()
+
+    first = energy()
+    simulation.run(1500)
+    assert 0.9 * first < energy() < first
+
+
+def test_a_wave_on_a_shelf_is_passed_and_reflected_as_lamb_found():
+    grid = grid_of((2000,), 250)
+    hump = {"level": lambda x: 0.1 * np.exp(-(((x - 2e5) / 1.5e4) ** 2))}
+    simulation = simulate(
+        flood(grid, "open", bed=lambda x: np.where(x < 3e5, -4000, -250), **hump), 1100
+    )
+    found = read(simulation, "level")
+    assert (found[:1200].max(), found[1200:].max()) == pytest.approx((0.03, 0.08), rel=0.005)

@@ -243,8 +243,14 @@ def test_a_pump_cycles_between_its_levels():
 
 def test_a_wide_weir_spreads_over_the_cells_along_it():
     weir = Structure("weir", "weir", ((19.0, 20.0), (23.0, 20.0)), 38.0, (0.7, 0.7), loss=1.7)
-    problem = flood(grid_of((20, 20), 2), bed=lambda x, y: np.where(abs(x - 21) < 1, 5, -3) + 0 * y,
-                    level=lambda x, y: np.where(x < 20, 1, -1) + 0 * y, west=level(1.0, "wave"), east=level(-1.0, "wave"), structures=[weir])  # fmt: skip
+    problem = flood(
+        grid_of((20, 20), 2),
+        bed=lambda x, y: np.where(abs(x - 21) < 1, 5, -3) + 0 * y,
+        level=lambda x, y: np.where(x < 20, 1, -1) + 0 * y,
+        west=level(1.0, "wave"),
+        east=level(-1.0, "wave"),
+        structures=[weir],
+    )
     simulation = simulate(problem, 100)
     head = read(simulation, "level")[1:-1, 9] - 0.7
     assert np.ptp(head) < 0.01

@@ -106,7 +106,8 @@ def test_global_rasters_join_up_at_any_meridian(job, tmp_path, first, count, wes
     files.movie(tmp_path / "earth.nc", world(lon, lat[:, None])[None], lon, lat, [0], crs="degrees")
     gauge = f'gauge = [{{ name = "a", at = [{west + 375}, 0] }}]\n'
     found = job(
-        f'{gauge}terrain.elevation = "earth.nc"\ngrid = {{ bounds = [[{west}, {west + 20}], [-5, 5]], spacing = 0.25 }}'
+        f'{gauge}terrain.elevation = "earth.nc"\n'
+        f"grid = {{ bounds = [[{west}, {west + 20}], [-5, 5]], spacing = 0.25 }}"
     )
     grid = found.flood.grid
     np.testing.assert_allclose(bed_of(found), world(*grid.centres(grid.box)), atol=0.05)
@@ -154,7 +155,8 @@ def test_polygons_in_every_form(job, tmp_path, name):
         (tmp_path / name).write_text(head + (rows.replace(".", ",") if head else rows))
     else:
         write_shapes(tmp_path / name, shapes, "EPSG:32632")
-    grid = f'grid = {{ bounds = [[{west}, {west + 12}], [{south}, {south + 8}]], spacing = 1, crs = "EPSG:32632" }}\n'
+    grid = f"grid = {{ bounds = [[{west}, {west + 12}], [{south}, {south + 8}]], "
+    grid += 'spacing = 1, crs = "EPSG:32632" }\n'
     expected = np.zeros((8, 12))
     expected[1:3, 1:4] = expected[2:7, 6:9] = 2
     np.testing.assert_array_equal(

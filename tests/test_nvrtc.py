@@ -12,7 +12,13 @@ from distfv.backends.cpu import CpuBackend
 from distfv.backends.cupy import OPTIONS
 from distfv.backends.gpu import gpu_source
 from distfv.backends.known_answer import check_device
-from distfv.examples.synthetic import obstacle_course, radial_dam_break, wet_storm
+from distfv.examples.synthetic import (
+    catchment_storm,
+    obstacle_course,
+    radial_dam_break,
+    stormy_sea,
+    wet_storm,
+)
 from distfv.kernels.copies import copy_field, pack, unpack
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.simulation import Simulation
@@ -52,7 +58,12 @@ def all_kernels(real):
     backend = CpuBackend()
     check_device(backend, real)
     floods = [obstacle_course(real, nodata) for nodata in ("wall", "outflow")]
-    floods += [radial_dam_break(100, real), wet_storm(100, real)]
+    floods += [
+        radial_dam_break(100, real),
+        wet_storm(100, real),
+        catchment_storm(100, real),
+        stormy_sea(real),
+    ]
     floods.append(
         flood(grid_of((9,)), "periodic", bed=lambda x: x, manning=0.03, rain=1, real=real)
     )

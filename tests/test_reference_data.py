@@ -51,7 +51,7 @@ def test_rain_basin(tmp_path):
 
 
 def test_chile(tmp_path):
-    table = trials.chile(tmp_path, DATA, [(3, "fault")]).table
+    table = trials.chile(tmp_path, DATA, [(5, "fault")]).table
     assert abs(table["Its error (%)"][0]) < 30
     assert abs(table["Late by (min)"][0]) < 5
 
@@ -92,9 +92,16 @@ def test_ordinary_rasters(job, name):
     found = np.nanmin(values), np.nanmax(values), np.nanmean(values)
     assert found == pytest.approx([expected[key] for key in ("min", "max", "mean")], rel=2e-6)
     if probe := expected.get("probe"):
-        column, row = ~raster.transform @ (probe["x"], probe["y"])
+        at = {
+            key[0].lower() if len(key) < 2 else key[:3]: x
+            for key, x in probe.get("at", probe).items()
+        }
+        point = np.array([at.get("x", at.get("lon")), at.get("y", at.get("lat"))])
+        column, row = ~raster.transform @ tuple(point * (1e3 if "_km" in name else 1))
         assert (column % 1, row % 1) == pytest.approx((0.5, 0.5), abs=1e-3)
-        assert values[0, int(row), int(column)] == pytest.approx(probe["value"], rel=2e-6)
+        assert values[
+            probe.get("index", [0])[0] * (raster.bands > 1), int(row), int(column)
+        ] == pytest.approx(probe["value"], rel=2e-6)
     bed = bed_of(job(text))
     assert np.nanmin(values) - 1e-9 <= np.nanmin(bed) <= np.nanmax(bed) <= np.nanmax(values) + 1e-9
 

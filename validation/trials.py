@@ -87,9 +87,9 @@ def scored(curves: list[Curve], unit: str, size: float) -> Outcome:
 def monai(work: Path, data: Path) -> Outcome:
     """Monai valley
 
-    A tsunami in a 1:400 tank model of a gully on Okushiri, measured by Matsuyama and Tanaka (CRIEPI)
-    and published as NTHMP benchmark 7. The records are up to 5 mm off zero before the wave arrives.
-    Required: peaks within 8 %, and RMS errors of at most 4 mm.
+    A tsunami in a 1:400 tank model of a gully on Okushiri, measured by Matsuyama and Tanaka
+    (CRIEPI) and published as NTHMP benchmark 7. The records are up to 5 mm off zero before the wave
+    arrives. Required: peaks within 8 %, and RMS errors of at most 4 mm.
     """
     return scored(gauge_curves(run("monai", work, data), "level (m)"), "mm", 1e-3)
 
@@ -97,9 +97,9 @@ def monai(work: Path, data: Path) -> Outcome:
 def beach(work: Path, data: Path) -> Outcome:
     """The simple beach
 
-    A solitary wave of 0.019 times the depth runs up a slope of 1:19.85, against Synolakis's analytic
-    solution (NTHMP benchmark 1), whose highest tabulated level is taken as the run-up. Required:
-    run-up within 5 %.
+    A solitary wave of 0.019 times the depth runs up a slope of 1:19.85, against Synolakis's
+    analytic solution (NTHMP benchmark 1), whose highest tabulated level is taken as the run-up.
+    Required: run-up within 5 %.
     """
     out = run("beach", work, data)
     exact = np.loadtxt(data / "simple_beach/analytic/canonical_profiles.txt", skiprows=5)
@@ -128,9 +128,9 @@ def beach(work: Path, data: Path) -> Outcome:
 def bump(work: Path, data: Path) -> Outcome:
     """A dam break over a triangular bump
 
-    The CADAM flume. Its records were digitised from figures by Ersing, Goldberg and Winters, to 1 cm.
-    The RMS errors come mostly from the bores, which the equations make sharp and a little early.
-    No error has been published; the test holds the RMS errors under 10 cm.
+    The CADAM flume. Its records were digitised from figures by Ersing, Goldberg and Winters, to 1
+    cm. The RMS errors come mostly from the bores, which the equations make sharp and a little
+    early. No error has been published; the test holds the RMS errors under 10 cm.
     """
     return scored(gauge_curves(run("bump", work, data), "depth (m)"), "cm", 1e-2)
 
@@ -139,8 +139,8 @@ def rain(work: Path, data: Path) -> Outcome:
     """Rain on a laboratory basin
 
     The outflow from three planes with two walls, 2 m by 2.5 m, measured by Cea, Puertas, Pena and
-    Garrido (2008) under one burst of rain (C1) and two (C3). The terrain is BG_Flood's, and its walls
-    and sump are taken out. Required: peak outflow within 15 %.
+    Garrido (2008) under one burst of rain (C1) and two (C3). The terrain is BG_Flood's, and its
+    walls and sump are taken out. Required: peak outflow within 15 %.
     """
     measured = np.loadtxt(data / "rain_cea2008/CEA_C1-C3_datasets.csv", delimiter=",", skiprows=2)
     terrain = np.loadtxt(data / "rain_cea2008/topo.asc", skiprows=6)
@@ -168,15 +168,15 @@ def rain(work: Path, data: Path) -> Outcome:
 
 
 def chile(
-    work: Path, data: Path, runs=((10, "raster"), (5, "raster"), (3, "raster"), (3, "fault"))
+    work: Path, data: Path, runs=((10, "raster"), (5, "raster"), (3, "raster"), (5, "fault"))
 ) -> Outcome:
     """Chile, 27 February 2010
 
     The tsunami at NOAA's DART buoy 32412, 2,400 km from the source, on the sphere with ETOPO relief
     at 10 minutes. The source is an early USGS model of one uniform fault, given as the Clawpack
-    team's raster of uplift or by its parameters; only the first wave can match. Its crest is about
-    100 km wide, so cells as large as the relief's halve it. Required: with cells of 3 minutes, the
-    first crest within 5 minutes and 30 %.
+    team's raster of uplift or by its parameters; only the first wave can match. Its crest is only
+    about five of the relief's cells wide. Required: with cells of 5 minutes, the first crest within
+    5 minutes and 30 %.
     """
     raster = 'deformation={ uplift = "data/chile2010/dtopo_usgs100227.tt3" }', "fault=[]"
     curves = []
@@ -185,7 +185,7 @@ def chile(
             "chile", work, data, f"grid.spacing={minutes / 60}", *raster * (source == "raster")
         )
         (curve,) = gauge_curves(out, "level (m)")
-        lines = ((t[t > 10000], level[t > 10000]) for t, level in (curve.computed, curve.reference))
+        lines = tuple(x[curve.computed[0] > 10000] for x in curve.computed), curve.reference
         curves.append(Curve(f"Cells of {minutes} minutes, from the {source}", curve.labels, *lines))
     scores = [curve.score for curve in curves]
     table = {

@@ -70,6 +70,8 @@ def read_observations(case: schema.Case, folder: Path, timeline: Timeline) -> It
             measure = {"discharge": FLOW, "level": LEVEL, "depth": LEVEL}.get(field, VELOCITY)
             values = record.values * measure.unit(given.units, record).size
             times = record.times - timeline.zero(record)
-            rows = np.flatnonzero(~np.isnan(values) & (times >= 0) & (times <= timeline.end))
+            rows = np.flatnonzero(
+                ~np.isnan(values) & (times >= given.since) & (times <= timeline.end)
+            )
         rows = rows[np.argsort(times[rows], kind="stable")]
         yield Observation(place.name, field, times[rows], values[rows])

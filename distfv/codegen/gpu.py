@@ -23,8 +23,10 @@ from distfv.codegen.trace import Kernel, Store
 
 #: The size of a group in item kernels, and of the one group that folds a stencil's partial results.
 THREADS = 128
-#: The threads that a multiprocessor should hold at once. More would leave each too few registers.
-_RESIDENT_THREADS = {"float32": 640, "float64": 384}
+#: The threads that a multiprocessor should hold at once, for light kernels and for those that keep
+#: more than `_LIGHT` values between stages. More would leave each too few registers.
+_RESIDENT_THREADS = {"float32": (640, 384), "float64": (384, 256)}
+_LIGHT = 62
 
 
 def item_source(kernel: Kernel, dialect: str) -> Source:
@@ -67,7 +69,8 @@ class _Stencil:
 
     def source(self, dialect: str) -> Source:
         out = self.out
-        resident = max(_RESIDENT_THREADS[self.kernel.real] // self.threads, 1)
+        is_heavy = sum(self.schedule.depth.values()) > _LIGHT
+        resident = max(_RESIDENT_THREADS[self.kernel.real][is_heavy] // self.threads, 1)
         with out.function(f"KERNEL({self.threads}, {resident})"):
             self._declare()
             start = min(stage.start for stage in self.schedule.stages)

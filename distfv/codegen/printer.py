@@ -200,7 +200,8 @@ class Printer:
 
     def box(self, number: str) -> None:
         """Unpack a row of the table of boxes."""
-        for k, name in enumerate(BOX_COLUMNS):
+        has_profiles = any(array.is_profile for array in self.kernel.arrays.values())
+        for k, name in enumerate(BOX_COLUMNS if has_profiles else BOX_COLUMNS[:-1]):
             ctype = "int" if k else "int64"
             self.line(f"const {ctype} {name} = boxes[{len(BOX_COLUMNS)} * {number} + {k}];")
 

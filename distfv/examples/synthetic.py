@@ -12,7 +12,7 @@ from distfv.grid import Grid
 from distfv.kernels.friction import manning, roughness_length
 from distfv.kernels.infiltration import GreenAmpt, Losses
 from distfv.models.inputs import ChangingMap, Map, Profile, Series
-from distfv.models.shallow_water.outputs import MAXIMA, MEANS
+from distfv.models.shallow_water.outputs import MAXIMA, MORE_MAXIMA
 from distfv.models.shallow_water.problem import (
     Air,
     Boundary,
@@ -153,7 +153,7 @@ def stormy_sea(real: str) -> Flood:
     times, places = np.array([0.0, 6]), np.array([50, 50.003, 50.006])
     return Flood(
         grid,
-        bed=_formula(unit, lambda x, y: 45 * x - 40 + (x * 173 + y * y * 91) % 3),
+        bed=_formula(unit, lambda x, y: 135 * x - 120 + (x * 173 + y * y * 91) % 9),
         uplift=_changing(unit, [0, 1, 3, 3, 4], lambda k, x, y: 0.2 * k * x * (1 - x) * y),
         friction=Roughness(roughness_length, Map("roughness", 0.01)),
         soil=Soil(GreenAmpt, [Map("conductivity", 1e-5), Map("suction", 0.1), Map("deficit", 0.3)]),
@@ -178,13 +178,10 @@ def stormy_sea(real: str) -> Flood:
         },
         gauges={"line": (-179.9999, 50.003)},
         sections={"line": [(180.0, 50.0), (180.0, 50.006)]},
-        maxima=[quantity.name for quantity in MAXIMA + MEANS[:-1]],
+        maxima=[quantity.name for quantity in MAXIMA + MORE_MAXIMA[:-1]],
         real=real,
     )
 
-
-#: Between them these use every feature, for 8 s. Each takes a precision.
-COURSES: dict[str, Callable[[str], Flood]] = {"river": obstacle_course, "sea": stormy_sea}
 
 #: Each makes a flood from a number of cells and a precision.
 BENCHMARKS: dict[str, Callable[[int, str], Flood]] = {

@@ -15,7 +15,7 @@ import netCDF4
 
 from distfv.errors import InputError
 from distfv.io.files import publish, scratch_name, writing
-from distfv.models.shallow_water.outputs import MAXIMA, MEANS
+from distfv.models.shallow_water.outputs import MAXIMA, MORE_MAXIMA
 
 PICTURES = (
     "flood.png",
@@ -56,7 +56,7 @@ class Folder:
         regions = [*self._regions]
         with suppress(OSError, AttributeError), netCDF4.Dataset(self.fields) as fields:
             regions += re.findall(r"[\w-]+", fields.regions)
-        geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA + MEANS]
+        geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA + MORE_MAXIMA]
         tables = [self.gauges, self.flows, self.ledger, self.observations]
         frames = map(self.frames, [*dict.fromkeys(regions), None])
         return [self.summary, self.checkpoint, self.maxima, *geotiffs, *tables, *frames]

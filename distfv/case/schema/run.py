@@ -17,7 +17,7 @@ from distfv.case.schema.values import (
     Positive,
     Table,
 )
-from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MEANS, MORE_FIELDS
+from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MORE_FIELDS, MORE_MAXIMA
 
 
 class Grid(Table):
@@ -100,8 +100,8 @@ class Region(Frames):
 
 
 class Output(Frames):
-    maxima: Annotated[Words, _among(*MAXIMA, *MEANS)] = [quantity.name for quantity in MAXIMA]
-    """The [maps of the whole run](results.md#maps-of-the-whole-run); by default, not the means."""
+    maxima: Annotated[Words, _among(*MAXIMA, *MORE_MAXIMA)] = [quantity.name for quantity in MAXIMA]
+    """The [maps of the whole run](results.md#maps-of-the-whole-run) that are kept."""
     gauge_interval: Positive | None = None
     """Between rows of `gauges.csv` and `flows.csv` (s). By default a thousandth of the run."""
     checkpoint_interval: Positive | None = None

@@ -212,6 +212,8 @@ class Observed(Table):
     """The heading or number of the values' column, where the file has several."""
     units: str | None = None
     """Of the values. By default those that the file names, or SI."""
+    since: Number = 0.0
+    """The time of the run (s) before which the record is left out."""
     field: Annotated[Literal["level", "depth", "speed", "u", "v"], AnyCase] = "level"
     """What a gauge's record holds. That of a section is its discharge."""
 

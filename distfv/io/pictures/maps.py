@@ -17,6 +17,7 @@ _MOST_FRAMES = 60
 _BLUES = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0.35, 1, 256)))
 #: Defra's classes of the hazard rating: caution, and danger for some, for most and for all.
 _HAZARDS = (0.5, 0.75, 1.25, 2.0)
+_AT_SEA = ("max_speed", "wave_arrival_time")
 _HAZARD_COLOURS = ListedColormap(["#fee08b", "#fdae61", "#e34a33", "#7f0000"])
 
 
@@ -81,25 +82,29 @@ class Atlas:
         styles = {
             "max_depth": ("Greatest depth (m)", _BLUES, 1),
             "max_speed": ("Greatest speed (m/s)", "plasma_r", 1),
-            "max_depth_speed": ("Greatest depth times speed (m²/s)", "magma_r", 1),
-            "max_hazard": ("Hazard rating, and danger to people", _HAZARD_COLOURS, 1),
+            "max_depth_speed": ("Depth times speed (m²/s)", "magma_r", 1),
+            "max_hazard": ("Hazard rating", _HAZARD_COLOURS, 1),
             "arrival_time": (f"Arrival time ({unit})", "viridis", size),
+            "wave_arrival_time": (f"The wave's arrival ({unit})", "viridis", size),
             "wet_duration": (f"Time under water ({unit})", "cividis_r", size),
         }
-        if not maxima or not (names := [name for name in styles if name in maxima.variables]):
+        if not maxima:
             return None
         # Maps of land that floods, if there is any; films of rain are left out.
         flooded = (self._depth > max(maxima.wet_depth, min(0.05, self._deepest / 100))) & ~self._sea
-        shown = flooded if flooded.sum() > 0.005 * self._sea.sum() else self._sea
-        if not shown.any():
+        is_land = flooded.sum() > 0.005 * self._sea.sum()
+        names = [x for x in (styles if is_land else _AT_SEA) if x in maxima.variables]
+        if not (names and (is_land or self._sea.any())):
             return None
-        columns = 1 if self._shape < 0.3 or len(names) == 1 else 2 if self._shape < 1.1 else 3
-        rows = math.ceil(len(names) / columns)
+        columns = min(1 if self._shape < 0.3 else 2 if self._shape < 1.1 else 3, len(names))
+        rows, width = math.ceil(len(names) / columns), 11 if self._shape < 0.3 else 5.5
         figure = Figure(
-            figsize=(11, rows * (8.6 / columns * self._shape + 0.8)), layout="constrained"
+            figsize=(width * columns, rows * (0.76 * width * self._shape + 0.8)),
+            layout="constrained",
         )
         for number, name in enumerate(names, 1):
             title, colours, scale = styles[name]
+            shown = flooded | self._sea if name in _AT_SEA else flooded
             axes = self._axes(figure.add_subplot(rows, columns, number), title)
             self._paint(axes, np.where(self._sea & ~shown, 0.15, np.nan), "Blues", Normalize(0, 1))
             values = np.where(shown, thinned(maxima[name])[self._window] / scale, np.nan)
@@ -109,7 +114,7 @@ class Atlas:
                 if is_rating
                 else Normalize(0, _top(values, 99.5))
             )
-            figure.colorbar(self._paint(axes, values, colours, norm), shrink=0.85)
+            figure.colorbar(self._paint(axes, values, colours, norm), shrink=0.85, extend="max")
         return figure
 
     def animation(self) -> list[Image.Image]:
@@ -173,7 +178,10 @@ class Atlas:
                 axes, land, _BLUES, LogNorm(shallowest, self._deepest)
             )
         for label, image in images.items() if has_keys else ():
-            axes.figure.colorbar(image, label=label, shrink=0.8, format="%g")
+            extend = "neither" if label == "depth (m)" else "both" if is_instant else "max"
+            axes.figure.colorbar(
+                image, label=label, shrink=0.7, aspect=30, format="%g", extend=extend
+            )
         return [*images.values()]
 
 

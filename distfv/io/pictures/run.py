@@ -102,4 +102,4 @@ def time_unit(seconds: float) -> tuple[str, float]:
 
 def span(seconds: float) -> str:
     name, size = time_unit(seconds)
-    return f"{seconds / size:.4g} {name}"
+    return f"{seconds / size:.3g} {name}"

@@ -28,11 +28,11 @@ class Fields:
         def field(host: NDArray[Any] | float) -> Any:
             return backend.array(host, layout) if isinstance(host, np.ndarray) else host
 
-        def blank(rows: int | None, needed: object = True, value: float = 0) -> Any:
+        def blank(rows: int | None, needed: object = True, value: Any = None) -> Any:
             if not needed:
                 return None
             host = layout.zeros(flood.real, rows)
-            if value:  # memory that is never written takes no room
+            if value is not None:  # memory that is never written takes no room
                 host[...] = value
             return field(host)
 
@@ -67,6 +67,7 @@ class Fields:
             hazard=blank(1, "max_hazard" in wanted),
             wetness=blank(1, "wet_duration" in wanted),
             level=blank(1, uplift and "max_level" in wanted, -np.inf),
+            wave=blank(1, "wave_arrival_time" in wanted, start.state[0]),
             sums=blank(self.sum_rows * (2 + ndim), wanted & {mean.name for mean in MEANS}),
         )
 
@@ -129,6 +130,8 @@ class Fields:
             case "arrival_time":
                 arrived = value("max_depth") > records.wet_depth
                 return np.where(arrived, records.peaks.cells(box, Peak.ARRIVAL), np.nan)
+            case "wave_arrival_time":
+                return np.where(records.wave.cells(box) < 0, -records.wave.cells(box), np.nan)
             case "wet_duration":
                 return records.wetness.cells(box) + time * (value("depth") > records.wet_depth)
         number = [mean.name for mean in MEANS].index(name)

@@ -31,4 +31,8 @@ MEANS = (
     Quantity("mean_v", "m s-1", "time mean of the velocity along y"),
     Quantity("mean_level", "m", "time mean of the level"),
 )
-QUANTITIES = {quantity.name: quantity for quantity in FIELDS + MORE_FIELDS + MAXIMA + MEANS}
+MORE_MAXIMA = (
+    Quantity("wave_arrival_time", "s", "time at which the depth first changed by the wet depth"),
+    *MEANS,
+)
+QUANTITIES = {quantity.name: quantity for quantity in FIELDS + MORE_FIELDS + MAXIMA + MORE_MAXIMA}

@@ -74,6 +74,7 @@ class Simulation:
             fields.kind,
             flood.nodata if start.has_nodata else None,
             flood.has_seals,
+            start.is_deep,
         )
         with world.together():
             self._plan_steps(start, plan, forcing)

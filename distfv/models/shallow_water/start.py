@@ -14,6 +14,8 @@ from distfv.models.maps import MapReader
 from distfv.models.shallow_water.problem import Flood
 from distfv.parallel.subdomain import Subdomain
 
+_SEA_DEPTH = 100.0
+
 
 class Start:
     """Flat arrays in the subdomain's layout, filled wherever some rank owns the cell.
@@ -57,6 +59,8 @@ class Start:
             self.gauges = {
                 name: self.locate(f"gauge {name!r}", at) for name, at in flood.gauges.items()
             }
+        #: Whether it starts with water as deep as a sea's.
+        self.is_deep = max(world.everyones(self._deepest)) >= _SEA_DEPTH
 
     @property
     def is_flat(self) -> bool:
@@ -137,11 +141,12 @@ class Start:
 
     def _read_state(self) -> NDArray[Any]:
         flood, layout = self.flood, self.subdomain.layout
-        state = layout.zeros(flood.real, 1 + flood.grid.ndim)
+        state, self._deepest = layout.zeros(flood.real, 1 + flood.grid.ndim), 0.0
         for place, values in self.maps.slabs(flood.level or flood.depth, signed=bool(flood.level)):
             if flood.level:
                 depth = np.maximum((values - self.datum) - layout.view(self.bed, place), 0)
                 values = np.where(layout.view(self.kind, place), 0, depth)
+            self._deepest = max(self._deepest, values.max())
             # Memory that is never written takes no room.
             np.copyto(layout.view(state[0], place), values, "same_kind", where=values > 0)
         for row, component in enumerate(flood.velocity, 1):
