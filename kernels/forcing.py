@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from distfv.kernels.clock import Clock
-from distfv.kernels.ops import Memory, Value, maximum, minimum, sqrt, total
-from distfv.kernels.series import find_interval, integral_to, value_at
+from distfv.kernels.ops import Memory, Value, maximum, minimum, sqrt, to_index, total
+from distfv.kernels.series import between, find_interval, integral_to, value_at
 
 #: In water shallower than this, in metres, the wind's stress fades, so that films do not race.
 SHELTERED = 0.05
@@ -75,6 +75,14 @@ def evaluate_series(
     midpoints[i] = value_at(knots, interval(middle), middle)
     amount = integral_to(knots, interval(end), end) - integral_to(knots, interval(start), start)
     amounts[i] = maximum(amount, 0)
+
+
+def interpolate_frame(
+    i: Value, frames: Memory, row: int, places: Memory, pixels: Memory, width: Value
+) -> None:
+    """A cell's value among coarser pixels, from its fractional column and row in `places`."""
+    x, y, stride = places[0, i], places[1, i], to_index(width)
+    frames[row, i] = between(y, lambda j: between(x, lambda k: pixels[j * stride + k]))
 
 
 def spread_inflows(

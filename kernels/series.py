@@ -1,8 +1,9 @@
 """Piecewise linear series of time, evaluated on the device."""
 
+from collections.abc import Callable
 from enum import IntEnum
 
-from distfv.kernels.ops import Memory, Value, minimum, where
+from distfv.kernels.ops import Memory, Value, minimum, to_index, where
 
 
 class Knot(IntEnum):
@@ -23,6 +24,12 @@ def find_interval(
         candidate = minimum(k + 2**power, stop - 1)
         k = where(table[row, candidate] <= value, candidate, k)
     return k
+
+
+def between(place: Value, value: Callable[[Value], Value]) -> Value:
+    """The straight line between the values at the whole numbers around a place."""
+    k = to_index(place)
+    return (1 - (place - k)) * value(k) + (place - k) * value(k + 1)
 
 
 def value_at(knots: Memory, k: Value, time: Value) -> Value:

@@ -5,7 +5,6 @@ the cell next to the edge cell. For shallow water, w is the velocity out of the 
 c = sqrt(g h); the invariant w + 2c leaves through a side and w - 2c enters.
 """
 
-from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from distfv.kernels.clock import Clock
 from distfv.kernels.forcing import Forced
 from distfv.kernels.friction import Friction, Law
 from distfv.kernels.ops import Memory, Value, inverse_cbrt, maximum, minimum, sqrt, to_index, where
+from distfv.kernels.series import between
 from distfv.kernels.shallow_water import DRY
 
 
@@ -99,10 +99,6 @@ class Given(NamedTuple):
     def _blend(self, row: int, frame: Value, point: Value) -> Value:
         table, stride = self.profile, to_index(self.points)
         assert table is not None
-
-        def between(place: Value, value: Callable[[Value], Value]) -> Value:
-            k = to_index(place)
-            return value(k) + (place - k) * (value(k + 1) - value(k))
 
         return between(frame, lambda k: between(point, lambda p: table[row, k * stride + p]))
 

@@ -3,10 +3,13 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+import rasterio
 
+from distfv.case.load import validated
 from tests import files
 
 ROOT = Path(__file__).parents[1]
@@ -37,5 +40,30 @@ def test_the_kernel_in_the_manual_runs(distfv):
 
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+                assert anchor in [title.replace(" ", "-") for title in titles], (
+                    f"{page.name}: {anchor}"
+                )
+
+
+def test_the_tutorial_ends_with_a_hazard_map(tmp_path):
+    for language, text in re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S
+    ):
+        if language == "toml":
+            (tmp_path / "hills/storm.toml").write_text(text)
+        else:
+            subprocess.run(["bash", "-ec", text], cwd=tmp_path, check=True, timeout=200)
+    with rasterio.open(tmp_path / "storm/max_hazard.tif") as hazard:
+        assert 0.005 < (hazard.read(1) > 2).mean() < 0.1
+    assert (tmp_path / "storm/report.html").stat().st_size > 100_000
+    assert files.summary(tmp_path / "finer")["volume"]["rain"] == pytest.approx(0.06 * 81e6)
+
+
+@pytest.mark.parametrize("page", ["forcing.md", "results.md"])
+def test_fragments_of_cases_are_valid(page):
+    validated({"time": {"end": 1}, **tomllib.loads(block(page, "toml"))}, Path(page))

@@ -201,7 +201,8 @@ def test_levels_along_a_side_from_stations_or_a_grid(job, tmp_path):
         y,
         [0, 7200],
     )
-    stations = "levels = [{ at = 700, rows = [[0, 0], [7200, 0.7]] }, { at = 0, value = 0 }]"
+    stations = "levels = [{ at = 650, rows = [[0, 0], [7200, 0.65]] }, "
+    stations += "{ at = 50, rows = [[0, 0], [7200, 0.05]] }]"
     text = f"{PLAIN}initial.level = 0\nterrain.elevation = -2\n"
     found = [
         read(
@@ -280,3 +281,18 @@ def test_series_keep_their_integrals_on_common_times(seed):
 def test_bad_forcing_names_its_cause(job, text, message):
     with pytest.raises(InputError, match=message):
         job(PLAIN + text)
+
+
+@pytest.mark.parametrize("step", [0.004, 0.2], ids=["finer", "coarser"])
+def test_wind_in_degrees_reaches_the_device_in_its_place(job, tmp_path, step):
+    lon, lat = np.arange(8, 10, step), np.arange(46, 48, step)
+    speeds = np.array([0, 1])[:, None, None] * (10 * (lon - 8) + 20 * (lat[:, None] - 46))
+    files.movie(
+        tmp_path / "u.nc", np.where(lon > 9.7, np.nan, speeds), lon, lat, [0, 7200], crs="degrees"
+    )
+    grid = 'grid={ bounds = [[4.8e5, 5.3e5], [5.19e6, 5.22e6]], spacing = 500, crs = "EPSG:32632" }'
+    flood = job(PLAIN + 'wind.u = "u.nc"', grid).flood
+    centres = np.broadcast_arrays(*flood.grid.centres(flood.grid.box))
+    x, y = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform(*centres)
+    found = simulate(flood)._weather.streams["east"].cells(flood.grid.box, 3600.0)
+    np.testing.assert_allclose(2 * found, 10 * (x - 8) + 20 * (y - 46), atol=0.02)

@@ -75,16 +75,22 @@ def layer_raster(layer: Layer, folder: Path) -> "Raster":
 
 def overlapping(raster: "Raster", grid: Grid) -> "Raster":
     """The raster, placed on a grid that it must not miss."""
-    from distfv.io.resample import bounds_in, placed
+    from distfv.io.resample import bounds_in, pixels_under, placed, projection
 
     if grid.ndim != 2:
         raise InputError("rasters need a 2-D grid")
     raster = placed(raster, grid)
     if raster.crs and raster.crs.is_geographic and not grid.radius:
-        return raster  # it may reach far beyond the region of the grid's projection
-    west, south, east, north = bounds_in(raster, grid.crs)
+        # It may reach far beyond the region of the grid's projection.
+        west, south, east, north = raster.bounds
+        is_near = (
+            pixels_under(raster, grid, grid.box, projection(raster.crs, grid.crs)) & raster.box
+        )
+    else:
+        west, south, east, north = bounds_in(raster, grid.crs)
+        is_near = grid.touching([(west, east), (south, north)])
     (x0, x1), (y0, y1) = grid.bounds
-    if not grid.touching([(west, east), (south, north)]):
+    if not is_near:
         raise InputError(
             f"{raster.name} spans x = {west:.10g} to {east:.10g} "
             f"and y = {south:.10g} to {north:.10g}, "

@@ -1,7 +1,6 @@
 """Rain, wind and the air's pressure: series, or maps that change in time."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +14,8 @@ from distfv.case.schema.values import Layer, Varying
 from distfv.case.series import Timeline
 from distfv.case.sources import Source
 from distfv.errors import InputError
-from distfv.grid import Box, Grid
-from distfv.models.inputs import ChangingMap, Map, Series, sampled
+from distfv.grid import Grid
+from distfv.models.inputs import ChangingMap, Lattice, Map, Series, sampled
 from distfv.models.shallow_water.problem import Air
 
 if TYPE_CHECKING:
@@ -48,14 +47,13 @@ class Sky:
                 pressure.reference or _STANDARD_PRESSURE,
                 fluid.density * fluid.gravity,
             )
-            maps = self._pressure(pressure.surface)
-            heads = replace(
-                maps, frame=lambda k: maps.frame(k).then(lambda p, _: (p - reference) / weight)
-            )
+            heads = self._pressure(pressure.surface).then(lambda p: (p - reference) / weight)
             air = replace(air, pressure=heads, lifts_sides=pressure.reference is not None)
         return air
 
     def _pressure(self, given: Varying) -> ChangingMap:
+        if "zero" in (given.gaps, given.beyond):
+            raise InputError("pressure.surface: a gap in the air's pressure cannot be zero")
         found = self._varying(given)
         peaks = found.values if isinstance(found, Series) else found.peaks
         if given.file and peaks is not None and not (2e4 < peaks.min() <= peaks.max() < 1.2e5):
@@ -90,16 +88,16 @@ def _components(speed: Series, direction: Series) -> list[Series]:
 
 def _streamed(key: str, source: Source, grid: Grid, fills_gaps: bool, is_rain: bool) -> ChangingMap:
     """Every frame's pixels under the grid are surveyed now, so that none fails during the run."""
-    from distfv.io.resample import Resampler, pixels_under, projection
+    from distfv.io.resample import Resampler, cell_places, pixels_under, projection
 
     assert source.raster is not None
     raster = overlapping(source.raster, grid)
-    window = pixels_under(raster, grid, grid.box, projection(raster.crs, grid.crs)) & raster.box
+    window = pixels_under(raster, grid, grid.box, projection(raster.crs, grid.crs))
     peaks, suspects = np.zeros(len(source.times)), dict[bytes, int]()
     for k in np.flatnonzero(source.factors):
         gaps, place = hashlib.sha1(), source.record.place(source.entries[k])
         peaks[k] = 0 if is_rain else -np.inf
-        for slab in window.slabs():
+        for slab in (window & raster.box).slabs():
             values = source.frame(raster, k).read(slab)
             if is_rain and (values < -_NOISE).any():
                 raise InputError(
@@ -115,11 +113,17 @@ def _streamed(key: str, source: Source, grid: Grid, fills_gaps: bool, is_rain: b
     def frame(k: int) -> Map:
         name = f"{key}: {source.record.place(source.entries[k])}"
         remedy = 'Forcing must cover the domain; gaps = "zero" takes what it lacks for zero'
-        if not source.factors[k] or (is_rain and not peaks[k] and k not in suspects.values()):
+        if not source.factors[k]:
             return Map(name, 0.0)
-        read: Callable[[Box], Any] = on_grid.of(source.frame(raster, k))
-        values = Map(name, read, remedy)
-        values = values.then(lambda x, _: np.nan_to_num(x)) if fills_gaps else values
-        return values.then(lambda x, _: np.maximum(x, 0)) if is_rain else values
+        return Map(name, on_grid.of(source.frame(raster, k)), remedy)
 
-    return ChangingMap(source.times, frame, source.is_stepped, peaks, [*suspects.values()])
+    def pixels(k: int) -> Any:
+        return source.frame(raster, k).read(window) if source.factors[k] else np.zeros(window.shape)
+
+    lattice = None
+    if places := cell_places(raster, grid, window, is_rain):
+        lattice = Lattice((Map(key, places[0]), Map(key, places[1])), window.shape, pixels)
+    checked = [] if fills_gaps else [*suspects.values()]
+    found = ChangingMap(source.times, frame, source.is_stepped, peaks, checked, lattice)
+    found = found.then(np.nan_to_num) if fills_gaps else found
+    return found.then(lambda rates: np.maximum(rates, 0)) if is_rain else found

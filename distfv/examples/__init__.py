@@ -33,6 +33,7 @@ def _write_jacksboro(path: Path) -> None:
 #: For each example, the writer of each data file.
 _DATA: dict[str, dict[str, Callable[[Path], None]]] = {
     "flood": {"jacksboro.tif": _write_jacksboro},
+    "tsunami": {},
     "dam-break": {},
 }
 

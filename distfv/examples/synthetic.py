@@ -11,7 +11,7 @@ import numpy as np
 from distfv.grid import Grid
 from distfv.kernels.friction import manning, roughness_length
 from distfv.kernels.infiltration import GreenAmpt, Losses
-from distfv.models.inputs import ChangingMap, Map, Profile, Series
+from distfv.models.inputs import ChangingMap, Lattice, Map, Profile, Series
 from distfv.models.shallow_water.outputs import MAXIMA, MORE_MAXIMA
 from distfv.models.shallow_water.problem import (
     Air,
@@ -110,6 +110,13 @@ def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
     def rain(frame: int, x: Any, y: Any) -> Any:
         return 1e-6 * (x + y) * (frame in (2, 3))
 
+    places = (
+        _formula(grid, lambda x, y: x / 50 + 0 * y),
+        _formula(grid, lambda x, y: y / 24 + 0 * x),
+    )
+    radar = Lattice(
+        places, (4, 4), lambda k: rain(k, *np.meshgrid(np.arange(4) * 50, np.arange(4) * 24))
+    )
     pump = Structure("pump", "pump", ((20.0, 36.0), (110.0, 8.0)), sills=(101.55, 101.61))
     return Flood(
         grid,
@@ -121,7 +128,9 @@ def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
         soil=Soil(Losses, [_formula(grid, lambda x, y: 1e-5 * (x + y)), Map("continuing", 2e-5)]),
         level=_formula(grid, lambda x, y: np.where(x < 30, 101.6, 100.9) + 0 * y),
         velocity=[Map("u", 0.3), Map("v", -0.1)],
-        rain=_changing(grid, [0, 4, 5, 6.5, 7], rain, peaks=np.array([0, 0, 3e-4, 3e-4, 0])),
+        rain=_changing(
+            grid, [0, 4, 5, 6.5, 7], rain, peaks=np.array([0, 0, 3e-4, 3e-4, 0]), lattice=radar
+        ),
         inflows=[
             Inflow("seam", (75.0, 36.0), 5.0, _rows((0, 0), (3, 20), (9, 5))),
             Inflow("overlap", (73.0, 37.0), 3.0, Series.constant(2.0)),

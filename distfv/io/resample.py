@@ -104,6 +104,42 @@ class Resampler:
         return _Warp(raster, self._grid, self._is_blocky)
 
 
+def _pixels_per_cell(raster: Raster, grid: Grid) -> NDArray[np.float64]:
+    """In the middle of the grid, by (column or row, axis of the grid)."""
+    corners: Any = tuple(np.array(grid.cells)[:, None] // 2 + [[0, 1, 0], [0, 0, 1]])
+    way = projection(raster.crs, grid.crs)
+    pixels = np.array(pixels_at(raster, way, *grid_transform(grid) @ corners))
+    return pixels[:, 1:] - pixels[:, :1] if np.isfinite(pixels).all() else np.eye(2)
+
+
+def cell_places(
+    raster: Raster, grid: Grid, window: Box, is_blocky: bool
+) -> list[Callable[[Box], NDArray[np.float64]]] | None:
+    """The column and row in a window from which to interpolate each cell, if pixels are larger.
+
+    Blocky pixels are blended only in the cells that straddle them, by their shares of the cell.
+    """
+    reach, way = abs(_pixels_per_cell(raster, grid)).sum(axis=1), projection(raster.crs, grid.crs)
+    if reach.max() > 1 - 1e-6 or not window:
+        return None
+    # Projecting is slow, so it is done for a lattice of cells between which it is all but linear.
+    stride = int(np.clip(0.2 / reach.max(), 1, 32))
+
+    def place(axis: int, box: Box) -> NDArray[np.float64]:
+        knots, shares = zip(*(np.divmod(i.ravel(), stride) for i in box.ranges()), strict=True)
+        lattice: Any = np.meshgrid(*(np.arange(k[0], k[-1] + 2) * stride + 0.5 for k in knots))
+        found = pixels_at(raster, way, *grid_transform(grid) @ tuple(lattice))[axis]
+        for k, share in zip(knots[::-1], shares[::-1], strict=True):
+            low, high = found[k - k[0]], found[k - k[0] + 1]
+            found = (low + (share / stride)[:, None] * (high - low)).T
+        whole, part = np.divmod(found - 0.5 - window.lo[axis], 1)
+        return np.asarray(
+            whole + (np.clip((part - 0.5) / reach[axis] + 0.5, 0, 1) if is_blocky else part)
+        )
+
+    return [partial(place, 0), partial(place, 1)]
+
+
 def _copy(raster: Raster, to_pixels: Affine, box: Box) -> NDArray[np.float64]:
     corners = np.array([to_pixels @ box.lo, to_pixels @ box.hi], int)
     values = raster.read(Box(tuple(corners.min(0).tolist()), tuple(corners.max(0).tolist())))
@@ -115,13 +151,7 @@ class _Warp:
 
     def __init__(self, raster: Raster, grid: Grid, is_blocky: bool) -> None:
         self._raster, self._grid, self._way = raster, grid, projection(raster.crs, grid.crs)
-        corners: Any = tuple(
-            np.array([n // 2 + d for d in steps])
-            for n, steps in zip(grid.cells, ((0, 1, 0), (0, 0, 1)), strict=True)
-        )
-        columns, rows = pixels_at(raster, self._way, *grid_transform(grid) @ corners)
-        pixels = np.hypot(columns[1:] - columns[0], rows[1:] - rows[0])
-        ratio = pixels.max() if np.isfinite(pixels).all() else 1.0
+        ratio = np.hypot(*_pixels_per_cell(raster, grid)).max()
         self._method = Resampling.average if is_blocky or ratio > 1.01 else Resampling.bilinear
         self._chunk_extent = [max(int(n / max(ratio / 4, 1)), 1) for n in (512, 128)]
         self._chunk = lru_cache(maxsize=64)(self._compute)

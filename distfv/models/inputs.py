@@ -96,6 +96,16 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
+class Lattice:
+    """Frames as `pixels` that are coarser than the grid, and the cells' `places` among them."""
+
+    #: The fractional column and row, counted between the pixels' centres.
+    places: tuple[Map, Map]
+    shape: tuple[int, ...]
+    pixels: Callable[[int], NDArray[np.float64]]
+
+
+@dataclass(frozen=True, eq=False)
 class ChangingMap:
     """Frames at ascending times, the first at most 0, which are read as a run reaches them.
 
@@ -109,10 +119,21 @@ class ChangingMap:
     peaks: NDArray[np.float64] | None = None
     #: The frames that might lack a value somewhere, and so are checked before the run.
     suspects: Sequence[int] = (0,)
+    #: The same frames in a form from which the device can make them, which is far quicker.
+    lattice: Lattice | None = None
 
     @staticmethod
     def steady(values: Map) -> "ChangingMap":
         return ChangingMap(np.zeros(1), lambda _: values, is_stepped=True)
+
+    def then(self, function: Callable[[Any], Any]) -> "ChangingMap":
+        """With a function of its values, which must leave `peaks` true or unused."""
+        old, lattice = self.lattice, None
+        if old:
+            lattice = replace(old, pixels=lambda k: function(old.pixels(k)))
+        return replace(
+            self, frame=lambda k: self.frame(k).then(lambda x, _: function(x)), lattice=lattice
+        )
 
     def through(self, values: ArrayLike) -> Series:
         """The series that changes as this does, given its value in each frame."""

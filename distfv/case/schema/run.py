@@ -91,7 +91,7 @@ class Frames(Table):
 
 
 class Region(Frames):
-    """Part of the grid, with frames of its own in `fields-NAME.nc`."""
+    """`[[output.region]]`: part of the grid, with frames of its own in `fields-NAME.nc`."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
     """Letters, digits, `-` and `_`."""
@@ -113,3 +113,4 @@ class Output(Frames):
     pack: Positive | None = None
     """Compresses too, and stores the frames as whole multiples of this, such as 0.001."""
     region: Annotated[list[Region], Listed, Field(max_length=100)] = []
+    """Parts of the grid with frames of their own."""

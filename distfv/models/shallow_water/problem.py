@@ -174,7 +174,7 @@ class Flood:
         rows = 2 * (1 + ndim) + 5  # two states, bed, friction, inflow, remainder and crossings
         rows += len(MAXIMA) - (self.uplift is None) + ndim * bool(self.sections)
         rows += "wave_arrival_time" in self.maxima
-        rows += 2 * sum(isinstance(stream, ChangingMap) for stream in streams)
+        rows += 4 * sum(isinstance(stream, ChangingMap) for stream in streams)
         rows += sums + len(self.soil.maps) if self.soil else 0
         rows += sums * (2 + ndim) * any(name.startswith("mean_") for name in self.maxima)
         return rows * np.dtype(self.real).itemsize + 1
