@@ -1,5 +1,8 @@
 """The failures that users see as a short message and an exit status."""
 
+import difflib
+from collections.abc import Collection
+
 
 class DistfvError(Exception):
     """A failure whose message names its cause."""
@@ -19,3 +22,9 @@ class SimulationError(DistfvError):
     """The simulation could not go on."""
 
     status = 3
+
+
+def nearest(word: str, known: Collection[str]) -> str:
+    """What to suggest in place of an unknown word."""
+    near = difflib.get_close_matches(word.lower(), known, 1, 0.5)
+    return f"did you mean {near[0]!r}?" if near else f"known: {', '.join(known)}"

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from distfv.errors import InputError
+
 AXES = "xyz"
 SIDES = (("west", "east"), ("south", "north"), ("bottom", "top"))
 
@@ -121,6 +123,23 @@ class Grid:
     crs: str | None = None
     radius: float | None = None
 
+    def __post_init__(self) -> None:
+        """Lists will do for tuples, one pair for a 1-D grid, and one count for every axis."""
+        bounds, cells = np.atleast_2d(np.asarray(self.bounds, float)), np.atleast_1d(self.cells)
+        is_boxed = bounds.shape[1:] == (2,) and len(bounds) <= 3 and np.isfinite(bounds).all()
+        if not (is_boxed and (bounds[:, 0] < bounds[:, 1]).all()):
+            raise InputError(f"a grid needs one to three pairs of (low, high), not {self.bounds}")
+        if len(cells) not in (1, len(bounds)) or cells.dtype.kind not in "iu" or cells.min() < 1:
+            raise InputError(
+                f"a grid needs a whole number of cells for each axis, not {self.cells}"
+            )
+        object.__setattr__(self, "bounds", tuple(map(tuple, bounds.tolist())))
+        object.__setattr__(self, "cells", tuple(np.broadcast_to(cells, len(bounds)).tolist()))
+
+    @property
+    def sides(self) -> list[str]:
+        return [side for pair in SIDES[: self.ndim] for side in pair]
+
     @property
     def ndim(self) -> int:
         return len(self.cells)
@@ -200,6 +219,16 @@ class Grid:
             return None
         axes = zip(point, self.bounds, self.spacing, self.cells, strict=True)
         return tuple(min(int((x - start) / step), n - 1) for x, (start, _), step, n in axes)
+
+    def cell_at(self, name: str, point: Sequence[float]) -> Index:
+        """The cell that holds a point which must be on the grid. `name` is for messages."""
+        place = ", ".join(f"{x:.10g}" for x in point)
+        if len(point) != self.ndim:
+            raise InputError(f"{name} needs {self.ndim} coordinates, but is at ({place})")
+        if (cell := self.locate(point)) is None:
+            bounds = " by ".join(f"{a:.10g} to {b:.10g}" for a, b in self.bounds)
+            raise InputError(f"{name} at ({place}) is outside the grid, which spans {bounds}")
+        return cell
 
     def touching(self, bounds: Sequence[tuple[float, float]]) -> Box:
         """The cells that a rectangle overlaps."""

@@ -19,7 +19,8 @@ class Clock(IntEnum):
     STEP = 4  # its length
     STEPS = 5
     RUNNING = 6  # 0 once the stop is reached or the step has collapsed: kernels then do nothing
-    RATE = 7  # cells crossed a second by the fastest signal, anywhere
+    SHARE = 7  # of the stable step that may be taken
+    RATE = 8  # cells crossed a second by the fastest signal, anywhere
 
 
 class Limit(IntEnum):
@@ -46,14 +47,14 @@ def advance_clock(
     k = find_interval(limits, 0, to_index(columns), time, search_depth)
     forced = minimum(limits[Limit.STEP, k], limits[Limit.HORIZON, k] - time)
     forced = minimum(forced, first_step + RAMP * (time - limits[Limit.ONSET, k]))
-    stable = minimum(courant / rate, maximum(forced, min_step))
+    stable = minimum(courant * clock[Clock.SHARE] / rate, maximum(forced, min_step))
     steps_left = ceil((stop - time) / stable)
     end = where(steps_left > 1, time + (stop - time) / steps_left, stop)
     running = (stable >= min_step) & (end > time)
 
     clock[Clock.RUNNING] = where(running, 1.0, 0.0)
     clock[Clock.RATE] = where(running, 0.0, rate)
-    clock[Clock.START] = time
+    clock[Clock.START] = where(running, time, clock[Clock.START])
     clock[Clock.TIME] = where(running, end, time)
     clock[Clock.STEP] = where(running, end - time, clock[Clock.STEP])
     clock[Clock.STEPS] = clock[Clock.STEPS] + where(running, 1.0, 0.0)

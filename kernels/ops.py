@@ -64,7 +64,7 @@ def _to_bits(x: Value) -> Value:
     """The bits of `x` in single precision, read as an integer: a scaled, rough logarithm."""
     if _traced(x):
         return x.graph.apply("to_bits", x)
-    return x.astype(np.float32).view(np.int32).astype(x.dtype)
+    return np.asarray(x, np.float32).view(np.int32).astype(np.result_type(x))
 
 
 def _from_bits(x: Value) -> Value:
@@ -95,6 +95,20 @@ def log(x: Value) -> Value:
     s = (mantissa - 1) / (mantissa + 1)
     t = s * s
     return exponent * float(np.log(2)) + s * (2 + t * (2 / 3 + t * (0.4 + t * (2 / 7 + t / 4.4))))
+
+
+def exp(x: Value) -> Value:
+    """The exponential to 1e-9, for |x| < 69, built in the same way."""
+    exponent = ceil(x * float(1 / np.log(2)) - 0.5)
+    rest, series = x - exponent * float(np.log(2)), 1.0
+    for n in range(8, 0, -1):
+        series = 1 + (rest * (1 / n)) * series
+    return series * _from_bits((127 + exponent) * 2.0**23)
+
+
+def power(x: Value, exponent: Value) -> Value:
+    """For x > 0."""
+    return exp(exponent * log(x))
 
 
 def accumulate(sums: Memory, row: int, term: Value) -> None:

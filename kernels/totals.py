@@ -21,10 +21,12 @@ def exact_parts(x: Value) -> Iterator[Value]:
         x = x - part
 
 
-def sum_field(field: Memory, row: int, geometry: Geometry, above: Value, totals: Memory) -> None:
-    """The sum of a row by area, in parts, and then the number of cells `above` a value."""
+def sum_field(
+    field: Memory, row: int, geometry: Geometry, above: Value, scale: Value, totals: Memory
+) -> None:
+    """The sum of a row by area and `scale`, in parts; then how many cells are `above` a value."""
     term = field[row] if geometry.rows is None else field[row] * geometry.rows[Row.AREA]
-    for slot, part in enumerate(exact_parts(term)):
+    for slot, part in enumerate(exact_parts(term * scale)):
         reduce_sum(totals, slot, part)
     reduce_sum(totals, len(GRAINS), where(field[row] > above, 1, 0))
 

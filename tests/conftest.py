@@ -87,7 +87,7 @@ def job(tmp_path, monkeypatch):
             text if "time.end" in text else f"time.end = 100\n{text}"
         )
         found = read_job(tmp_path / "case.toml", overrides)
-        Plan(read_start(found.flood, alone()))
+        Plan(read_start(found.problem, alone()))
         return found
 
     return read

@@ -61,7 +61,7 @@ def movie(path, values, x, y, times, since=None, bounds=None, crs=None, order="t
 
 
 def bed_of(job):
-    return job.flood.bed(job.flood.grid.box)
+    return job.problem.bed(job.problem.grid.box)
 
 
 def geojson(path, *rectangles, **members):
@@ -88,9 +88,9 @@ def gauges(folder):
 
 
 def assert_same_results(found, expected):
-    for name in ("maxima.nc", *(path.name for path in expected.glob("fields*.nc"))):
+    for name in {path.name for path in expected.glob("*.nc")} - {"checkpoint.nc"}:
         np.testing.assert_equal(variables(found / name), variables(expected / name))
     for table in expected.glob("*.csv"):
         assert (found / table.name).read_text() == table.read_text()
-    for key in ("status", "checksum", "steps", "time", "volume"):
-        assert summary(found)[key] == summary(expected)[key]
+    for key in ("status", "checksum", "steps", "time", "volume", "totals"):
+        assert summary(found).get(key) == summary(expected).get(key)

@@ -13,7 +13,7 @@ from pathlib import Path
 from mpi4py import MPI
 
 from distfv.cli.main import main
-from distfv.io import files, gauge_table, netcdf
+from distfv.io import files, netcdf, results
 from distfv.models.shallow_water.simulation import Simulation
 
 remaining = int(sys.argv.pop(1))
@@ -39,13 +39,13 @@ def half_a_slab(write, file, name, frame, box, values):
     write(file, name, frame, box.spanning(1, box.lo[1], box.lo[1] + rows), values[:rows])
 
 
-def half_the_rows(write, path, mode, rows):
-    write(path, mode, rows)
+def half_the_rows(write, path, *more):
+    write(path, *more)
     os.truncate(path, path.stat().st_size - 9)
 
 
 fatal(netcdf.GridFile, "write", half_a_slab)
-fatal(gauge_table, "_write", half_the_rows)
+fatal(results, "write_rows", half_the_rows)
 for owner, name in [
     (netcdf, "_define_axes"),
     (netcdf.GridFile, "write_time"),

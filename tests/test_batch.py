@@ -212,7 +212,7 @@ def test_a_full_disk_is_an_error_and_leaves_the_checkpoint(
     distfv(*RUN, "--max-wall", 0, status=75)
     limited = (
         "from mpi4py import MPI\n"
-        "import resource, distfv.cli.driver as driver\n"
+        "import resource, distfv.runs.driver as driver\n"
         "run = driver.Driver.run\n"
         "def limited(self):\n"
         f"    resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))\n"

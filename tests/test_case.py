@@ -32,7 +32,7 @@ def test_every_raster_format_puts_each_value_in_its_place(job, tmp_path, form):
         "nc of depths": lambda: files.netcdf(path, -values, x, y, positive="down"),
     }[form]()
     found = job(f'terrain.elevation = "{path.name}"')
-    assert found.flood.grid.bounds == ((5e5, 500120), (52e5, 5200080))
+    assert found.problem.grid.bounds == ((5e5, 500120), (52e5, 5200080))
     np.testing.assert_array_equal(bed_of(found), values)
 
 
@@ -54,11 +54,11 @@ def test_resampled_values_do_not_depend_on_the_box(job, tmp_path):
     rng = np.random.default_rng(1)
     files.geotiff(tmp_path / "dem.tif", rng.random((60, 90)), 9.0, 47.0, 1e-3, crs="EPSG:4326")
     text = 'terrain.elevation = "dem.tif"\ngrid.crs = "EPSG:32632"\ngrid.spacing = 9'
-    whole = job(text).flood
+    whole = job(text).problem
     for lo in rng.integers(0, 500, (4, 2)).tolist():
         box = Box(tuple(lo), (lo[0] + 140, lo[1] + 133))
         np.testing.assert_array_equal(
-            job(text).flood.bed(box), whole.bed(whole.grid.box)[box.within(whole.grid.box)]
+            job(text).problem.bed(box), whole.bed(whole.grid.box)[box.within(whole.grid.box)]
         )
 
 
@@ -67,15 +67,15 @@ def test_reprojection_keeps_a_peak_in_its_place(job, tmp_path):
     values[20, 70] = 1
     files.geotiff(tmp_path / "dem.tif", values, 9.0, 47.0, 1e-3, crs="EPSG:4326")
     found = job('terrain.elevation = "dem.tif"\ngrid.crs = "EPSG:32632"\ngrid.spacing = 10')
-    peak = found.flood.grid.box.cell(int(np.nanargmax(bed_of(found))))
+    peak = found.problem.grid.box.cell(int(np.nanargmax(bed_of(found))))
     place = pyproj.Transformer.from_crs(4326, 32632, always_xy=True).transform(9.0705, 47.0205)
-    assert np.abs(np.subtract(peak, found.flood.grid.locate(place))).max() <= 1
+    assert np.abs(np.subtract(peak, found.problem.grid.locate(place))).max() <= 1
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", None])
 def test_degrees_are_never_taken_for_metres(job, tmp_path, crs):
     files.geotiff(tmp_path / "dem.tif", RELIEF, 9.0, 47.0, 1e-3, crs=crs)
-    grid = job('terrain.elevation = "dem.tif"').flood.grid
+    grid = job('terrain.elevation = "dem.tif"').problem.grid
     assert grid.lengths_in(0) == pytest.approx((75.8, 111.2), abs=0.1)
 
 
@@ -91,7 +91,7 @@ def test_web_mercator_is_never_taken_for_metres_on_the_ground(job, tmp_path):
     files.geotiff(tmp_path / "dem.tif", RELIEF, 1.2e6, 5.9e6, 30, crs="EPSG:3857")
     with pytest.raises(InputError, match=r"distorts lengths by 46%.*EPSG:32632"):
         job('terrain.elevation = "dem.tif"')
-    grid = job('terrain.elevation = "dem.tif"\ngrid.crs = "EPSG:32632"').flood.grid
+    grid = job('terrain.elevation = "dem.tif"\ngrid.crs = "EPSG:32632"').problem.grid
     assert grid.spacing[0] == pytest.approx(30 / 1.46, rel=0.01)
 
 
@@ -162,7 +162,7 @@ def test_a_formula_is_only_arithmetic(text):
     ],
 )
 def test_series_deliver_their_integral(job, rate, millimetres):
-    assert job(f"{GRID}rain.rate = {rate}").flood.rain.integral(100) == pytest.approx(
+    assert job(f"{GRID}rain.rate = {rate}").problem.rain.integral(100) == pytest.approx(
         millimetres / 1e3
     )
 
@@ -172,8 +172,8 @@ def test_dated_series_follow_the_start_and_its_zone(job, tmp_path):
     (tmp_path / "utc.csv").write_text("2023-08-27T08:00Z,0\n2023-08-27T09:00Z,60\n")
     for name in ("local.csv", "utc.csv"):
         found = job(f'{GRID}rain.rate = "{name}"\ntime.start = 2023-08-27T10:30:00+02:00')
-        assert found.flood.rain.at(60) == pytest.approx(31 * MM_PER_HOUR)
-    assert job(f'{GRID}rain.rate = "utc.csv"').flood.rain.at(60) == pytest.approx(MM_PER_HOUR)
+        assert found.problem.rain.at(60) == pytest.approx(31 * MM_PER_HOUR)
+    assert job(f'{GRID}rain.rate = "utc.csv"').problem.rain.at(60) == pytest.approx(MM_PER_HOUR)
 
 
 def test_gaps_matter_only_within_the_run(job, tmp_path):

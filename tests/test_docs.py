@@ -38,6 +38,12 @@ def test_the_kernel_in_the_manual_runs(distfv):
     distfv(module=("-c", block("architecture.md", "python")))
 
 
+def test_the_scripts_in_the_manual_run():
+    for script in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
+        assert "assert" in script
+        exec(script, {})
+
+
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
@@ -64,6 +70,6 @@ def test_the_tutorial_ends_with_a_hazard_map(tmp_path):
     assert files.summary(tmp_path / "finer")["volume"]["rain"] == pytest.approx(0.06 * 81e6)
 
 
-@pytest.mark.parametrize("page", ["forcing.md", "results.md"])
+@pytest.mark.parametrize("page", ["forcing.md", "results.md", "schemes.md"])
 def test_fragments_of_cases_are_valid(page):
     validated({"time": {"end": 1}, **tomllib.loads(block(page, "toml"))}, Path(page))

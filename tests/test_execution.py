@@ -87,7 +87,7 @@ def test_every_launch_shape_gives_the_same_bits(backend_name, monkeypatch):
             "distfv.backends.base.fastest", lambda key, trials, k=number: k * (len(trials) - 1) // 2
         )
         simulation = run_on(backend, problem, 3)
-        shapes |= {stencil.shape for stencil, _ in simulation.coverage._stencils}
+        shapes |= {stencil.shape for stencil, _ in simulation.coverage._stencils[:2]}
         assert outcome(simulation) == outcome(simulate(problem, 3))
     assert len(shapes) == 3
 

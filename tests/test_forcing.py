@@ -25,7 +25,7 @@ def on_cells(pixels):
 
 def rained(found):
     """The depth in each cell, in mm: all of it soaks in where it falls."""
-    simulation = simulate(found.flood, found.case.time.end)
+    simulation = simulate(found.problem, found.case.time.end)
     books = volume(simulation)
     assert books.error < 1e-13
     assert books.rain == pytest.approx(books.infiltration, rel=1e-9)
@@ -95,7 +95,7 @@ def test_rain_in_degrees_falls_on_a_projected_grid(job, tmp_path):
         'grid={ bounds = [[4.8e5, 5.3e5], [5.19e6, 5.22e6]], spacing = 2500, crs = "EPSG:32632" }'
     )
     found = job(SPONGE + 'rain.rate = "rain.nc"', grid)
-    centres = np.broadcast_arrays(*found.flood.grid.centres(found.flood.grid.box))
+    centres = np.broadcast_arrays(*found.problem.grid.centres(found.problem.grid.box))
     x, y = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform(*centres)
     np.testing.assert_allclose(rained(found), 2 * (10 * (x - 8) + 20 * (y - 46)), rtol=3e-3)
 
@@ -146,7 +146,7 @@ def test_a_short_storm_with_holes_is_allowed_on_request(job, tmp_path):
 )
 def test_units_and_totals_in_tables(job, tmp_path, text, keys):
     (tmp_path / "rain.csv").write_text(text)
-    rain = job(f'{SPONGE}rain.rate = {{ file = "rain.csv"{keys} }}').flood.rain
+    rain = job(f'{SPONGE}rain.rate = {{ file = "rain.csv"{keys} }}').problem.rain
     assert (rain.integral(1800), rain.integral(7200)) == pytest.approx((0.5e-3, 2e-3))
 
 
@@ -160,14 +160,14 @@ def test_a_series_in_netcdf_and_a_later_origin(job, tmp_path):
         SPONGE
         + 'time.origin = 3600\ninflow = { box = [[0, 200], [0, 300]], discharge = "river.nc" }'
     )
-    assert found.flood.inflows[0].discharge.at(3600) == pytest.approx(0.2)
-    soaked = read(simulate(found.flood, 7200), "infiltration")
+    assert found.problem.inflows[0].discharge.at(3600) == pytest.approx(0.2)
+    soaked = read(simulate(found.problem, 7200), "infiltration")
     assert (soaked[:3, :2].min(), soaked.sum()) == pytest.approx((0.144 / 6, 0.144))
 
 
 def test_wind_by_speed_and_direction_veers_through_north(job):
     wind = "wind = { speed = { value = 36, units = 'km/h' }, direction = [[0, 350], [7200, 10]] }"
-    east, north = job(SPONGE + wind).flood.air.wind
+    east, north = job(SPONGE + wind).problem.air.wind
     assert (east.at(0), east.at(3600), north.at(3600)) == pytest.approx(
         (1.736, 0, -9.848), abs=1e-3
     )
@@ -176,10 +176,10 @@ def test_wind_by_speed_and_direction_veers_through_north(job):
 def test_true_north_and_the_latitude_come_from_the_projection(job):
     grid = "grid = { bounds = [[6.99e5, 7.01e5], [6.65e6, 6.652e6]], cells = [2, 2], "
     grid += 'crs = "EPSG:32632" }\n'
-    flood = job(f"{grid}wind.v = 10\nearth.rotation = true").flood
+    flood = job(f"{grid}wind.v = 10\nearth.rotation = true").problem
     assert np.degrees(np.arctan2(*flood.air.north)) == pytest.approx(-3.1, abs=0.05)
     assert flood.coriolis == pytest.approx(1.262e-4, rel=1e-3)
-    assert job(grid).flood.coriolis is None
+    assert job(grid).problem.coriolis is None
 
 
 def test_pressure_in_hectopascals_is_never_taken_for_pascals(job, tmp_path):
@@ -188,7 +188,7 @@ def test_pressure_in_hectopascals_is_never_taken_for_pascals(job, tmp_path):
     files.movie(tmp_path / "air.nc", low, X, Y, [0, 7200], units="hPa")
     with pytest.raises(InputError, match="Give its units"):
         job(SPONGE + 'pressure.surface = "bare.nc"')
-    flood = job(SPONGE + 'pressure.surface = "air.nc"').flood
+    flood = job(SPONGE + 'pressure.surface = "air.nc"').problem
     assert flood.air.pressure.frame(1)(flood.grid.box)[4, 4] == pytest.approx(-600 / (1025 * 9.81))
 
 
@@ -206,7 +206,8 @@ def test_levels_along_a_side_from_stations_or_a_grid(job, tmp_path):
     text = f"{PLAIN}initial.level = 0\nterrain.elevation = -2\n"
     found = [
         read(
-            simulate(job(f'{text}boundary.west = {{ type = "tide", {keys} }}').flood, 7200), "level"
+            simulate(job(f'{text}boundary.west = {{ type = "tide", {keys} }}').problem, 7200),
+            "level",
         )
         for keys in (stations, 'level = "sea.nc"')
     ]
@@ -220,8 +221,8 @@ def test_a_sudden_uplift_lifts_the_sea_and_leaves_land_dry(job, tmp_path):
     text += 'deformation.uplift = "up.tif"'
     found = job(PLAIN + text)
     assert bed_of(found)[0, [4, 5, 10]].tolist() == [-3.5, -0.5, 4.5]
-    assert read(simulate(found.flood), "depth")[0, [4, 5, 8]].tolist() == [3.5, 2.5, 0]
-    assert found.flood.uplift is None
+    assert read(simulate(found.problem), "depth")[0, [4, 5, 8]].tolist() == [3.5, 2.5, 0]
+    assert found.problem.uplift is None
 
 
 def test_a_fault_may_be_placed_by_its_centre(job):
@@ -268,7 +269,7 @@ def test_series_keep_their_integrals_on_common_times(seed):
         ("culvert = { ends = [[1, 1], [200, 2]], width = 1 }", "width and height go together"),
         ('section = { name = "a", line = [[0, -50], [900, -50]] }', "passes between no two cells"),
         ("inflow = { box = [[-9, -5], [0, 5]], discharge = 1 }", "misses the grid"),
-        ('output.fields = ["dept"]', "'dept' is not one of depth"),
+        ('output.fields = ["dept"]', "did you mean 'depth'"),
         ("output.times = [9000]", "outside the run"),
         ('output.region = { name = "../a", box = [[0, 5], [0, 5]] }', r"output.region.name"),
         (
@@ -291,7 +292,7 @@ def test_wind_in_degrees_reaches_the_device_in_its_place(job, tmp_path, step):
         tmp_path / "u.nc", np.where(lon > 9.7, np.nan, speeds), lon, lat, [0, 7200], crs="degrees"
     )
     grid = 'grid={ bounds = [[4.8e5, 5.3e5], [5.19e6, 5.22e6]], spacing = 500, crs = "EPSG:32632" }'
-    flood = job(PLAIN + 'wind.u = "u.nc"', grid).flood
+    flood = job(PLAIN + 'wind.u = "u.nc"', grid).problem
     centres = np.broadcast_arrays(*flood.grid.centres(flood.grid.box))
     x, y = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform(*centres)
     found = simulate(flood)._weather.streams["east"].cells(flood.grid.box, 3600.0)

@@ -38,7 +38,7 @@ def test_xyz_tables_in_any_order(job, tmp_path, head, row, end):
     (tmp_path / "dem.xyz").write_text(text, newline="")
     found, expected = job('terrain.elevation = "dem.xyz"'), RELIEF.copy()
     expected[0, 0] = np.nan
-    assert found.flood.grid.bounds == ((5e5, 500060), (1000, 1040))
+    assert found.problem.grid.bounds == ((5e5, 500060), (1000, 1040))
     np.testing.assert_allclose(bed_of(found), expected)
 
 
@@ -67,7 +67,7 @@ def test_geoclaw_and_gzipped_grids(job, tmp_path):
     np.savetxt(tmp_path / "dem.tt3", RELIEF[::-1], header=head, comments="")
     for name in ("dem.gz", "dem.tt3"):
         found = job(f'terrain.elevation = "{name}"')
-        assert found.flood.grid.bounds == ((1000, 1120), (2000, 2080))
+        assert found.problem.grid.bounds == ((1000, 1120), (2000, 2080))
         np.testing.assert_array_equal(bed_of(found), RELIEF)
 
 
@@ -77,7 +77,9 @@ def test_heights_in_feet_and_depths(job, tmp_path):
     with pytest.raises(InputError, match="laid out in feet"):
         job(text % "")
     found = job(text % ', units = "ft", positive = "down"')
-    assert (found.flood.grid.spacing[0], np.nanmax(bed_of(found))) == pytest.approx((9.14, -30.48))
+    assert (found.problem.grid.spacing[0], np.nanmax(bed_of(found))) == pytest.approx(
+        (9.14, -30.48)
+    )
 
 
 def test_one_entry_of_a_stack_must_be_chosen(job, tmp_path):
@@ -109,9 +111,9 @@ def test_global_rasters_join_up_at_any_meridian(job, tmp_path, first, count, wes
         f'{gauge}terrain.elevation = "earth.nc"\n'
         f"grid = {{ bounds = [[{west}, {west + 20}], [-5, 5]], spacing = 0.25 }}"
     )
-    grid = found.flood.grid
+    grid = found.problem.grid
     np.testing.assert_allclose(bed_of(found), world(*grid.centres(grid.box)), atol=0.05)
-    assert job('terrain.elevation = "earth.nc"').flood.grid.cells == (360, 179)
+    assert job('terrain.elevation = "earth.nc"').problem.grid.cells == (360, 179)
 
 
 @pytest.mark.parametrize(("first", "count"), [(-179.95, 3600), (175.05, 100), (-184.95, 100)])
@@ -120,7 +122,7 @@ def test_a_projected_grid_across_the_date_line(job, tmp_path, first, count):
     files.movie(tmp_path / "fiji.nc", world(lon, lat[:, None])[None], lon, lat, [0], crs="degrees")
     text = 'grid = { crs = "EPSG:32760", bounds = [[7e5, 9.5e5], [8e6, 8.2e6]], spacing = 2000 }\n'
     found = job(text + 'terrain.elevation = "fiji.nc"')
-    grid, way = found.flood.grid, pyproj.Transformer.from_crs(32760, 4326, always_xy=True)
+    grid, way = found.problem.grid, pyproj.Transformer.from_crs(32760, 4326, always_xy=True)
     exact = world(*way.transform(*np.broadcast_arrays(*grid.centres(grid.box))))
     np.testing.assert_allclose(bed_of(found), exact, atol=0.3)
 
@@ -189,7 +191,7 @@ def test_land_cover_becomes_roughness_before_it_is_averaged(job, tmp_path):
     (tmp_path / "n.csv").write_text("Class;Name;n\n10;Grass;0,02\n20;Town;9\n30;Wood;0,1\n")
     text = GRID + 'friction.manning = { file = "cover.tif", classes = %s }'
     for classes in ('"n.csv"', "{ 10 = 0.02, 30 = 0.1 }", "{ 10 = 0.02 }, other = 0.1"):
-        flood = job(text % classes).flood
+        flood = job(text % classes).problem
         np.testing.assert_allclose(flood.friction.values(flood.grid.box), 0.06)
     with pytest.raises(InputError, match=r"cover\.tif has the class 30"):
         job(text % "{ 10 = 0.02 }")
@@ -199,7 +201,7 @@ def test_an_area_of_interest_crops_and_masks_the_grid(job, tmp_path):
     files.geotiff(tmp_path / "dem.tif", RELIEF, 1000, 2000, 10)
     (tmp_path / "area.txt").write_text("1030 2020\n1070 2020\n1030 2061\n")
     found = job('terrain = { elevation = "dem.tif", within = "area.txt" }')
-    assert found.flood.grid.bounds == ((1020, 1080), (2010, 2080))
+    assert found.problem.grid.bounds == ((1020, 1080), (2010, 2080))
     inside = np.zeros((7, 6), bool)
     inside[1:5, 1:5] = np.tri(4)[::-1]
     np.testing.assert_array_equal(bed_of(found), np.where(inside, RELIEF[1:, 2:8], np.nan))

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from distfv import Execution, Scheme
 from distfv.backends.cpu import CpuBackend
 from distfv.backends.cupy import OPTIONS
 from distfv.backends.gpu import gpu_source
 from distfv.backends.known_answer import check_device
+from distfv.examples.gases import four_quadrants, wind_tunnel
 from distfv.examples.synthetic import (
     catchment_storm,
     obstacle_course,
@@ -20,8 +22,10 @@ from distfv.examples.synthetic import (
     wet_storm,
 )
 from distfv.kernels.copies import copy_field, pack, unpack
+from distfv.models.opening import open_model
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.schemes import Weno5
 from tests.floods import alone, flood, grid_of
 
 
@@ -69,6 +73,9 @@ def all_kernels(real):
     )
     for one in floods:
         state = Simulation(read_start(one, alone()), backend).state
+    gases = [four_quadrants(2, 100, real), four_quadrants(3, 100, real), wind_tunnel(real)]
+    for gas in [*gases, wind_tunnel(real, (9, 9), Scheme(reconstruction=Weno5()))]:
+        open_model(gas, alone(), backend, Execution()).run(0.1)
     cells, layout = backend.array(state.layout.indices(state.layout.box)), state.layout
     for function in (pack, unpack):
         backend.items(

@@ -4,14 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mpi4py import MPI
 
+from distfv import Euler, Execution, Grid, Scheme, Simulation
 from distfv.errors import InputError, SimulationError
+from distfv.examples.gases import wind_tunnel
 from distfv.examples.synthetic import BENCHMARKS, obstacle_course, stormy_sea
+from distfv.models.opening import open_model
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.outputs import FIELDS, MORE_FIELDS
 from distfv.parallel.selection import exchange_is_right
 from distfv.parallel.transports import HostTransport
-from tests.floods import device, everyone, flood, grid_of, level, simulate, spreading_flood, volume
+from distfv.schemes import Weno5
+from tests.floods import (
+    alone,
+    device,
+    everyone,
+    flood,
+    grid_of,
+    level,
+    simulate,
+    spreading_flood,
+    volume,
+)
 
 pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.timeout(120)]
 
@@ -118,3 +133,39 @@ def test_a_nan_on_the_last_rank_stops_all():
         simulation.state.set([np.nan], simulation.state.layout.index((55, 35)))
     with pytest.raises(SimulationError, match=r"not finite.*cell \(5\d, 3\d\)"):
         simulation.run(5)
+
+
+@pytest.mark.parametrize("cells", [(60, 5, 4), (5, 60, 4), (4, 5, 60), (13, 12, 11)], ids=str)
+def test_a_gas_cut_along_each_axis(cells):
+    backend = "opencl" if everyone().size == 2 and cells[0] == 13 else "cpu"
+    assert_same_gas(wind_tunnel("float64", cells), backend, overlap=cells[1] == 60)
+
+
+@pytest.mark.parametrize("cells", [(150, 9), (3, 2)], ids=str)
+def test_the_stages_of_a_gas_exchange_their_halos(cells):
+    assert_same_gas(
+        wind_tunnel("float32", cells, Scheme(reconstruction=Weno5())), "cpu", overlap=True
+    )
+
+
+def assert_same_gas(problem, backend, overlap):
+    outcomes = set()
+    for world, name in ((everyone(), backend), (alone(), "cpu")):
+        model = open_model(problem, world, device(name, problem.real), Execution(overlap=overlap))
+        model.run(30)
+        outcomes.add(
+            (model.checksum(), str(model.accounts()), model.readings.gauges([30]).tobytes())
+        )
+    assert len(outcomes) == 1
+
+
+def test_the_interface_runs_on_halves_of_a_communicator():
+    def run(comm):
+        initial = {"density": lambda x, y: 1 + x * y, "pressure": 1, "u": 0.3}
+        simulation = Simulation(Grid([(0, 1)] * 2, 30), Euler(), initial, comm=comm)
+        simulation.state["energy"][...] *= np.linspace(1, 2, 900).reshape(30, 30)[simulation.window]
+        return simulation.run(1, 0.1, lambda one: one.rank == 0 and one.time > 0.15).to_xarray()
+
+    found = run(MPI.COMM_WORLD.Split(MPI.COMM_WORLD.rank % 2))
+    assert found.identical(run(MPI.COMM_SELF))
+    assert found.time == 0.2

@@ -109,7 +109,7 @@ def test_ordinary_rasters(job, name):
 def test_gzipped_terrain_and_land_cover(job):
     folder = DATA / "synxflow_catchment"
     cover = f'{{ file = "{folder}/landcover.gz", classes = {{ 1 = 0.055 }}, other = 0.035 }}'
-    flood = job(f'terrain.elevation = "{folder}/DEM.gz"\nfriction.manning = {cover}').flood
+    flood = job(f'terrain.elevation = "{folder}/DEM.gz"\nfriction.manning = {cover}').problem
     bed = flood.bed(flood.grid.box)
     assert np.isnan(bed).sum() == 28849
     assert set(flood.friction.values(flood.grid.box)[~np.isnan(bed)]) == {0.035, 0.055}

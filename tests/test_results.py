@@ -181,7 +181,7 @@ def earlier(distfv, tmp_path):
 
 def test_hot_starts_and_nests(job, distfv, earlier):
     again = job(BAY + 'initial = { results = "bay", time = 200 }')
-    simulation = simulate(again.flood, 4)
+    simulation = simulate(again.problem, 4)
     np.testing.assert_allclose(read(simulation, "u"), earlier["u"][51], atol=1e-13)
 
     dredged = job(
@@ -189,7 +189,7 @@ def test_hot_starts_and_nests(job, distfv, earlier):
     )
     wet = earlier["depth"][-1] > 0.001
     np.testing.assert_allclose(
-        read(simulate(dredged.flood), "level")[wet], earlier["level"][-1][wet], atol=1e-12
+        read(simulate(dredged.problem), "level")[wet], earlier["level"][-1][wet], atol=1e-12
     )
 
     nest = (
@@ -198,7 +198,9 @@ def test_hot_starts_and_nests(job, distfv, earlier):
     finer = "grid.bounds=[[1800, 3900], [500, 2500]]", "grid.spacing=25"
     for first in (0, 100):
         inner = job(nest, *finer, f"time.end={260 - first}", *["initial.time=100"] * bool(first))
-        found = read(simulate(inner.flood, 260 - first), "level").reshape(40, 2, 42, 2).mean((1, 3))
+        found = (
+            read(simulate(inner.problem, 260 - first), "level").reshape(40, 2, 42, 2).mean((1, 3))
+        )
         wide, is_sea = earlier["level"][65, 10:50, 36:78], earlier["bed"][10:50, 36:78] < -2
         assert abs(found - wide)[is_sea].max() < 0.08 * abs(wide[is_sea]).max()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from distfv.backends.layout import Layout
@@ -19,7 +20,7 @@ from distfv.codegen.graph import TraceError
 from distfv.codegen.printer import Source
 from distfv.codegen.schedule import Schedule, marching_order
 from distfv.codegen.trace import ArrayType, Kernel, map_arguments, trace
-from distfv.grid import Box
+from distfv.grid import Box, Index
 
 #: Work for the device, ready to be queued by a call.
 Launch = Callable[[], object]
@@ -61,6 +62,15 @@ class Array:
         span, first = self.layout.span(box), row * self.shape[-1]
         return self.layout.shaped(
             self.backend.read(self, first + span.start, first + span.stop), box
+        )
+
+    def view(self, box: Box, row: int) -> Any:
+        """A field's values in a box: the device's own memory, if Python can index it."""
+        assert self.layout is not None
+        span, first = self.layout.span(box), row * self.shape[-1]
+        strides = [stride * self.dtype.itemsize for stride in self.layout.strides[-2::-1]]
+        return self.backend.strided(
+            self, slice(first + span.start, first + span.stop), box.shape, strides
         )
 
     def set_cells(self, box: Box, row: int, values: NDArray[Any]) -> None:
@@ -165,6 +175,10 @@ class Backend(ABC):
     def record(self, launches: Sequence[Launch]) -> Launch:
         """One launch that replays several, none of which may wait for the device or use MPI."""
         return lambda: [launch() for launch in launches]
+
+    def strided(self, array: Array, span: slice, shape: Index, strides: Sequence[int]) -> Any:
+        """A stretch of an array in another shape. By default it is a read-only copy on the host."""
+        return as_strided(self.read(array, span.start, span.stop), shape, strides, writeable=False)
 
     def annotated(self, name: str, launch: Launch) -> Launch:
         """A launch that shows under `name` in the device's profiler, if it has one."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from distfv.backends import compiler
@@ -16,9 +17,10 @@ from distfv.codegen.printer import Source
 from distfv.codegen.schedule import Schedule
 from distfv.codegen.trace import Kernel
 from distfv.errors import InputError
+from distfv.grid import Index
 
 #: The largest box by number of dimensions: wide and high, such that its rings stay in cache.
-_TILE = {1: (4096, 1), 2: (1024, 1), 3: (128, 16)}
+_TILE = {1: (4096, 1), 2: (1024, 1), 3: (256, 48)}
 #: Interleaving independent chains of arithmetic hides their latency; GCC does so only on request.
 _SCHEDULING = ("-fno-tree-ter", "-fschedule-insns", "-fsched-pressure")
 _USES_OPENMP = "#include <omp.h>\nint most(void) { return omp_get_max_threads(); }\n"
@@ -62,6 +64,9 @@ class CpuBackend(Backend):
 
     def write(self, array: Array, start: int, values: NDArray[Any]) -> None:
         array.data[start : start + values.size] = values
+
+    def strided(self, array: Array, span: slice, shape: Index, strides: Sequence[int]) -> Any:
+        return as_strided(array.data[span], shape, strides)
 
     def mirror(self, array: Array) -> Mirror:
         return Mirror(array.data)

@@ -10,6 +10,7 @@ from distfv.backends.base import Array, Launch, Mirror
 from distfv.backends.gpu import GpuBackend
 from distfv.codegen.printer import Source
 from distfv.errors import InputError
+from distfv.grid import Index
 
 #: The generator places every fused multiply-add, so the compiler must add none. CuPy itself asks
 #: both compilers to flush single-precision subnormals.
@@ -102,6 +103,9 @@ class CupyBackend(GpuBackend):
     def write(self, array: Array, start: int, values: NDArray[Any]) -> None:
         array.data[start : start + values.size].set(values)
         self.synchronize()  # the caller may free `values`
+
+    def strided(self, array: Array, span: slice, shape: Index, strides: Sequence[int]) -> Any:
+        return self._cupy.ndarray(shape, array.dtype, array.data[span].data, tuple(strides))
 
     def mirror(self, array: Array) -> Mirror:
         host = self._cupyx.empty_pinned(array.data.shape, array.dtype)

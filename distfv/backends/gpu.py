@@ -13,15 +13,31 @@ from distfv.codegen import gpu
 from distfv.codegen.printer import Source
 from distfv.codegen.schedule import Schedule
 from distfv.codegen.trace import Kernel
+from distfv.errors import InputError
 
 #: The groups of threads, wide by high, to try for a stencil, by number of dimensions.
-_GROUPS = {1: [(128, 1)], 2: [(128, 1), (64, 1), (256, 1)], 3: [(32, 8), (16, 16), (32, 16)]}
+_GROUPS = {
+    1: [(128, 1)],
+    2: [(128, 1), (64, 1), (256, 1)],
+    3: [(16, 16), (32, 8), (32, 16), (16, 8)],
+}
+
+
+def _groups(schedule: Schedule, largest: int = 1024) -> list[tuple[int, int]]:
+    groups = [
+        x
+        for x in _GROUPS[schedule.kernel.ndim]
+        if math.prod(x) <= largest and gpu.fits(schedule, x)
+    ]
+    if not groups:
+        raise InputError("this scheme has too many fields for a GPU's shared memory: split it")
+    return groups
 
 
 def gpu_source(kernel: Kernel, dialect: str) -> Source:
     """A kernel's source for its default launch shape."""
     if kernel.ndim:
-        return gpu.stencil_source(Schedule(kernel), dialect, _GROUPS[kernel.ndim][0])
+        return gpu.stencil_source(schedule := Schedule(kernel), dialect, _groups(schedule)[0])
     return gpu.item_source(kernel, dialect)
 
 
@@ -39,8 +55,7 @@ class GpuBackend(Backend):
     def _shapes(self, schedule: Schedule) -> list[Shape]:
         return [
             Shape(*gpu.box_limit(schedule, group), length, group)
-            for group in _GROUPS[schedule.kernel.ndim]
-            if math.prod(group) <= self.largest_group
+            for group in _groups(schedule, self.largest_group)
             for length in (64, 32, 128)
         ]
 

@@ -1,105 +1,65 @@
-"""From a case file to the description of its flood and of its results."""
+"""From a case file to the description of its problem and of its results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from distfv.case import schema
-from distfv.case.boundaries import Surroundings
-from distfv.case.earlier import Past
+from distfv.case.fingerprint import fingerprint
+from distfv.case.flood import build_flood
 from distfv.case.grids import build_grid
-from distfv.case.ground import Ground
+from distfv.case.laws import gas_problem, plain_water_problem
 from distfv.case.load import load_case
 from distfv.case.maps import about
-from distfv.case.outputs import build_framings, read_observations
+from distfv.case.outputs import build_recording
+from distfv.case.schema.ground import Earth, Terrain
 from distfv.case.series import Timeline
-from distfv.case.weather import Sky
-from distfv.case.works import build_inflow, build_structure
 from distfv.errors import InputError
-from distfv.grid import SIDES
-from distfv.io.results import Framing, Observation
-from distfv.models.inputs import Map
-from distfv.models.shallow_water.earthquakes import moving_bed
-from distfv.models.shallow_water.problem import REALS, Flood
+from distfv.io.folder import Folder
+from distfv.io.results import Recording
+from distfv.models.laws.problem import Problem
+from distfv.models.shallow_water.problem import Flood
 
 
 @dataclass(frozen=True)
 class Job:
     """A case, and what has been built from it."""
 
-    case: schema.Case
+    case: schema.Common
     #: What the case's paths are relative to.
     folder: Path
-    flood: Flood
+    problem: Flood | Problem
     timeline: Timeline
-    framings: Sequence[Framing]
-    observations: Sequence[Observation]
+    recording: Recording
+
+    def fingerprint(self, results: Folder) -> dict[str, str]:
+        """It refuses a folder of results that holds one of its own inputs."""
+        digests, files = fingerprint(self.case, self.folder)
+        places: list[Any] = [*self.case.gauge, *getattr(self.case, "section", ())]
+        files |= {(self.folder / x.observed.file).resolve() for x in places if x.observed}
+        for path in results.results:
+            if path.resolve() in files:
+                raise InputError(
+                    f"the case reads {path}, which this run would replace: choose another folder"
+                )
+        return digests
 
 
 def read_job(path: Path, overrides: Sequence[str] = ()) -> Job:
-    case = load_case(path, overrides)
+    case, folder = load_case(path, overrides), path.parent
+    problem: Flood | Problem
     with about(str(path)):
-        return build_job(case, path.parent)
-
-
-def build_job(case: schema.Case, folder: Path) -> Job:
-    """Paths in the case are relative to `folder`."""
-    grid = build_grid(case, folder)
-    if grid.ndim == 1:
-        across = {"boundary.south": case.boundary.south, "boundary.north": case.boundary.north}
-        for key, value in {**across, "initial.v": case.initial.v, "section": case.section}.items():
-            if value:
-                raise InputError(f"{key}: a 1-D grid has no y axis")
-    past, ground, initial = Past(case, grid, folder), Ground(case, grid, folder), case.initial
-    timeline, bed = Timeline(case, folder, past.start, past.firsts), ground.bed()
-    sky, around = Sky(grid, folder, timeline), Surroundings(grid, timeline, past.nests(timeline))
-    state = [ground.map(f"initial.{key}", getattr(initial, key)) for key in ("depth", "u", "v")]
-    depth, *velocity = past.state(bed) or state
-    flood = Flood(
-        grid,
-        bed=bed,
-        nodata=case.terrain.nodata,
-        friction=ground.roughness(),
-        soil=ground.soil(),
-        depth=depth,
-        level=ground.map("initial.level", initial.level, is_height=True) if initial.level else None,
-        velocity=velocity[: grid.ndim],
-        rain=sky.rain(case.rain.rate) if case.rain else None,
-        air=sky.air(case),
-        coriolis=ground.coriolis(),
-        inflows=[
-            build_inflow(f"inflow[{k}]", x, grid, folder, timeline)
-            for k, x in enumerate(case.inflow)
-        ],
-        structures=[build_structure(name, x, timeline) for name, x in case.structures],
-        boundaries={
-            side: around.segments(side, case.boundary.segments(side))
-            for pair in SIDES[: grid.ndim]
-            for side in pair
-        },
-        gauges={gauge.name: tuple(gauge.at) for gauge in case.gauge},
-        sections={section.name: section.line for section in case.section},
-        maxima=case.output.maxima,
-        gravity=case.fluid.gravity,
-        real=REALS[case.precision],
-        courant=case.time.courant,
-        min_step=case.time.min_step,
-        wet_depth=case.output.wet_depth,
-    )
-    flood = _deformed(flood, ground)
-    observations = list(read_observations(case, folder, timeline))
-    return Job(case, folder, flood, timeline, build_framings(case, flood, timeline), observations)
-
-
-def _deformed(flood: Flood, ground: Ground) -> Flood:
-    """What moves at once at time 0 is part of the starting state, and costs the steps nothing."""
-    movements = ground.movements()
-    if later := [one for one in movements if one.time or one.rise_time]:
-        flood = replace(flood, uplift=moving_bed(later))
-    if sudden := [one.uplift for one in movements if not (one.time or one.rise_time)]:
-
-        def lifted(heights: Map) -> Map:
-            return Map(heights.name, lambda box: heights(box) + sum(x(box) for x in sudden))
-
-        flood = replace(flood, bed=lifted(flood.bed), level=flood.level and lifted(flood.level))
-    return flood
+        terrain, earth = getattr(case, "terrain", Terrain()), getattr(case, "earth", Earth())
+        grid, timeline = build_grid(case.grid, terrain, earth.radius, folder), None
+        if isinstance(case, schema.GasCase):
+            problem = gas_problem(case, grid, folder)
+        elif isinstance(case, schema.Case) and case.scheme:
+            problem = plain_water_problem(case, grid, folder)
+        else:
+            assert isinstance(case, schema.Case)
+            problem, timeline = build_flood(case, grid, folder)
+        timeline = timeline or Timeline(case, folder, case.time.start, {})
+        return Job(
+            case, folder, problem, timeline, build_recording(case, problem, timeline, folder)
+        )

@@ -22,7 +22,7 @@ _FREE: dict[str, Any] = {
 }
 
 
-def fingerprint(case: schema.Case, folder: Path) -> tuple[dict[str, str], set[Path]]:
+def fingerprint(case: schema.Common, folder: Path) -> tuple[dict[str, str], set[Path]]:
     """A digest for each table, and the files read. They count by content, so a case may be moved.
 
     Keys at their defaults are left out, so that a key added later changes no fingerprint.

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distfv.case import schema
 from distfv.case.maps import about, layer_raster, read_polygons
+from distfv.case.schema.ground import Terrain
+from distfv.case.schema.run import Grid as Keys
 from distfv.errors import InputError
 from distfv.grid import Box, Grid
 from distfv.io.units import metres_per
@@ -21,8 +22,8 @@ _MOST_DISTORTION = 0.05
 Bounds = Sequence[tuple[float, float]]
 
 
-def build_grid(case: schema.Case, folder: Path) -> Grid:
-    keys, layers = case.grid, case.terrain.elevation
+def build_grid(keys: Keys, terrain: Terrain, radius: float, folder: Path) -> Grid:
+    layers = terrain.elevation
     with about("terrain.elevation"):
         rasters = [layer_raster(layer, folder) for layer in layers if layer.file is not None]
     if not rasters and not (keys.bounds and (keys.cells or keys.spacing)):
@@ -49,16 +50,16 @@ def build_grid(case: schema.Case, folder: Path) -> Grid:
         else:  # keep the spacing, and trim the raster to whole cells
             cells = [max(math.floor(count + 1e-6), 1) for count in counts]
             bounds = [(a, a + n * dx) for (a, _), n, dx in zip(bounds, cells, spacing, strict=True)]
-    grid = Grid(tuple(bounds), tuple(cells), crs, case.earth.radius if is_sphere else None)
+    grid = Grid(tuple(bounds), tuple(cells), crs, radius if is_sphere else None)
     if is_sphere:
         _check_globe(grid)
     if rasters and keys.bounds and all(x.value is None and x.expr is None for x in layers):
         _check_cover(grid, rasters)
     if crs and grid.ndim == 2 and not is_sphere:
         _check_scale(grid)
-    if case.terrain.within and not (keys.bounds or keys.cells):
+    if terrain.within and not (keys.bounds or keys.cells):
         with about("terrain.within"):
-            around = read_polygons(case.terrain.within, grid, folder).bounds
+            around = read_polygons(terrain.within, grid, folder).bounds
         # A rim of cells without data is left, so that `nodata` rules the whole edge.
         grid = grid.cropped(grid.touching(around).grown(1) & grid.box)
     return grid

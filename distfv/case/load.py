@@ -18,7 +18,7 @@ MAX_BYTES = 16 << 20
 _RIVALS = {"grid": Grid.rivals, "initial": Initial.rivals, "friction": Friction.rivals}
 
 
-def load_case(path: Path, overrides: Sequence[str] = ()) -> schema.Case:
+def load_case(path: Path, overrides: Sequence[str] = ()) -> schema.Common:
     """Each override is KEY=VALUE, as in time.end=60 or inflow.0.radius=5."""
     try:
         tables = tomllib.loads(read_text(path))
@@ -38,9 +38,12 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text: save it in that encoding") from error
 
 
-def validated(tables: dict[str, Any], path: Path) -> schema.Case:
+def validated(tables: dict[str, Any], path: Path) -> schema.Common:
     try:
-        return schema.Case.model_validate(tables)
+        model = schema.Common.model_validate(
+            {"model": tables.get("model", "shallow-water"), "time": {"end": 0}}
+        ).model
+        return (schema.GasCase if model == "euler" else schema.Case).model_validate(tables)
     except ValidationError as error:
         problems = [_describe(tables, problem) for problem in error.errors()[:5]]
         raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error

@@ -1,7 +1,7 @@
 """From the keys for the results to what is written, and when."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -13,29 +13,39 @@ from distfv.case.measures import FLOW, LEVEL, VELOCITY
 from distfv.case.schema.run import Frames, Gauge, Region, Section
 from distfv.case.series import Timeline
 from distfv.case.sources import read_file
-from distfv.errors import InputError
-from distfv.io.results import Framing, Observation
+from distfv.errors import InputError, nearest
+from distfv.io.results import Framing, Observation, Recording
+from distfv.models.laws.problem import Problem
 from distfv.models.schedules import Every
-from distfv.models.shallow_water.outputs import QUANTITIES
 from distfv.models.shallow_water.problem import Flood
 
 
-def build_framings(case: schema.Case, flood: Flood, timeline: Timeline) -> list[Framing]:
-    """The whole grid, then each region."""
+def build_recording(
+    case: schema.Common, problem: Flood | Problem, timeline: Timeline, folder: Path
+) -> Recording:
+    output = case.output
     for key in ("gauge_interval", "checkpoint_interval"):
-        _check_interval(f"output.{key}", getattr(case.output, key), case.time.end, flood)
-    if flood.uplift and "mean_level" in flood.maxima:
-        raise InputError("output.maxima: there is no mean_level over a moving bed; use mean_depth")
-    regions = {f"output.region[{k}]": region for k, region in enumerate(case.output.region)}
-    frames: dict[str, Frames] = {"output": case.output, **regions}
-    return [_framing(key, given, flood, timeline) for key, given in frames.items()]
+        _check_interval(f"output.{key}", getattr(output, key), case.time.end, problem)
+    regions = {f"output.region[{k}]": region for k, region in enumerate(output.region)}
+    frames: dict[str, Frames] = {"output": output, **regions}
+    return Recording(
+        case.time.end,
+        [_framing(key, given, problem, timeline) for key, given in frames.items()],
+        output.gauge_interval,
+        output.checkpoint_interval,
+        output.compress,
+        output.pack,
+        timeline.start,
+        list(_observations(case, folder, timeline)),
+        case.model_dump(mode="json", exclude_none=True),
+    )
 
 
-def _framing(key: str, given: Frames, flood: Flood, timeline: Timeline) -> Framing:
-    _check_interval(f"{key}.interval", given.interval, timeline.end, flood)
-    name, box, times = None, flood.grid.box, []
+def _framing(key: str, given: Frames, problem: Flood | Problem, timeline: Timeline) -> Framing:
+    _check_interval(f"{key}.interval", given.interval, timeline.end, problem)
+    name, box, times = None, problem.grid.box, []
     if isinstance(given, Region):
-        if len(given.box) != flood.grid.ndim or not (box := flood.grid.touching(given.box)):
+        if len(given.box) != problem.grid.ndim or not (box := problem.grid.touching(given.box)):
             raise InputError(f"{key}.box: misses the grid")
         name = given.name
     for time in given.times:
@@ -46,19 +56,22 @@ def _framing(key: str, given: Frames, flood: Flood, timeline: Timeline) -> Frami
         if not 0 <= time <= timeline.end:
             raise InputError(f"{key}.times: {time:g} s is outside the run, 0 to {timeline.end:g} s")
         times.append(time)
-    quantities = [QUANTITIES[name] for name in dict.fromkeys([*given.fields, "bed"])]
-    if flood.uplift:
-        quantities = [replace(quantity, static=False) for quantity in quantities]
+    known, names = problem.quantities, problem.outputs if given.fields is None else given.fields
+    known = {k: x for k, x in known.items() if k not in getattr(problem, "maxima", ())}
+    for word in set(names) - known.keys():
+        raise InputError(f"{key}.fields: there is no {word!r}; {nearest(word, known)}")
+    quantities = [x for word, x in known.items() if word in names or x.name == "bed"]
     return Framing(name, box, quantities, Every(given.interval, timeline.end), sorted(times))
 
 
-def _check_interval(key: str, interval: float | None, end: float, flood: Flood) -> None:
-    if interval and end / interval > (1e12 if interval > flood.shortest_step else 1e6):
+def _check_interval(key: str, interval: float | None, end: float, problem: Flood | Problem) -> None:
+    shortest = problem.shortest_step if isinstance(problem, Flood) else math.inf
+    if interval and end / interval > (1e12 if interval > shortest else 1e6):
         raise InputError(f"{key}: {interval:g} s would mean {end / interval:.3g} writes")
 
 
-def read_observations(case: schema.Case, folder: Path, timeline: Timeline) -> Iterator[Observation]:
-    places: list[Gauge | Section] = [*case.gauge, *case.section]
+def _observations(case: schema.Common, folder: Path, timeline: Timeline) -> Iterator[Observation]:
+    places: list[Gauge | Section] = [*case.gauge, *getattr(case, "section", ())]
     for place in places:
         if not (given := place.observed):
             continue

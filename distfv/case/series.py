@@ -21,7 +21,7 @@ class Timeline:
     """`start` is the date at time 0, if there is one. `firsts` are other dates that suggest it."""
 
     def __init__(
-        self, case: schema.Case, folder: Path, start: datetime | None, firsts: Mapping[str, float]
+        self, case: schema.Common, folder: Path, start: datetime | None, firsts: Mapping[str, float]
     ) -> None:
         self.end, self.zone = case.time.end, (start and start.tzinfo) or UTC
         self._origin = case.time.origin

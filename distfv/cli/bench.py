@@ -12,18 +12,18 @@ import numpy as np
 
 from distfv.backends.base import Backend
 from distfv.backends.layout import Layout
-from distfv.cli.opening import describe_ranks, shared_backend
-from distfv.cli.summary import machinery
+from distfv.cli.opening import describe_ranks
 from distfv.errors import InputError
-from distfv.examples.synthetic import BENCHMARKS
+from distfv.examples import gases, synthetic
 from distfv.grid import Box
 from distfv.kernels.copies import copy_field
 from distfv.models.execution import Execution
-from distfv.models.shallow_water.balance import read_start
+from distfv.models.opening import open_model, shared_backend
 from distfv.models.shallow_water.problem import REALS
-from distfv.models.shallow_water.simulation import Simulation
 from distfv.parallel.world import World
+from distfv.runs.summary import machinery
 
+BENCHMARKS = {**synthetic.BENCHMARKS, **gases.BENCHMARKS}
 NAMES = (*BENCHMARKS, "copy")
 
 _REPEATS = 3
@@ -39,7 +39,7 @@ class Bench:
 
     def measure(self, name: str, precision: str) -> dict[str, Any]:
         real = REALS[precision]
-        found = self._copy(real) if name == "copy" else self._flood(name, real)
+        found = self._copy(real) if name == "copy" else self._model(name, real)
         return {"name": name, "precision": precision, **found}
 
     def _timed(self, work: Callable[..., object], *arguments: Any) -> float:
@@ -50,12 +50,11 @@ class Bench:
         self.backend.synchronize()
         return max(self.world.everyones(time.perf_counter() - start))
 
-    def _flood(self, name: str, real: str) -> dict[str, Any]:
-        """The median of some equal spans of a flood, then one more with each phase timed."""
-        flood = BENCHMARKS[name](self.cells, real)
-        start = read_start(flood, self.world, 0.0 if self.execution.skip_dry else None)
-        simulation = Simulation(start, self.backend, self.execution)
-        stepper, cells = simulation.stepper, flood.grid.box.size
+    def _model(self, name: str, real: str) -> dict[str, Any]:
+        """The median of some equal spans of a run, then one more with each phase timed."""
+        problem: Any = BENCHMARKS[name](self.cells, real)
+        simulation = open_model(problem, self.world, self.backend, self.execution, 0.0)
+        stepper, cells = simulation.stepper, simulation.grid.box.size
         simulation.advance(1e6)
         span = _STEPS * stepper.step
         simulation.run(span / 4)
@@ -77,7 +76,7 @@ class Bench:
         }
         return {
             "cells": cells,
-            "cells_computed": sum(self.world.everyones(simulation.coverage.cells)),
+            "cells_computed": sum(self.world.everyones(simulation.computed)),
             "steps": steps,
             "seconds": seconds,
             "rate": rate,

@@ -8,25 +8,35 @@ from distfv.case.build import Job
 from distfv.cli.opening import open_job
 from distfv.kernels.shallow_water import signal_rate
 from distfv.models.inputs import Series
+from distfv.models.laws import start as laws
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.geometry import geometry_in
 from distfv.models.shallow_water.plan import Plan
+from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.start import Start
 from distfv.parallel.world import World
 
 
 def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
     with open_job(world, case, overrides) as job:
-        start = read_start(job.flood, world, job.case.time.end)
-        lines = [*_grid(job, start), *_water(job, start)]
-        lines += [*_forcing(job, start, Plan(start)), *_output(job, start)]
+        problem, lines = job.problem, [*_grid(job)]
+        start: Start | laws.Start
+        if isinstance(problem, Flood):
+            start = read_start(problem, world, job.case.time.end)
+            lines += [*_ground(start), *_water(job, start), *_forcing(job, start, Plan(start))]
+        else:
+            start = laws.Start(problem, world)
+            sides = {name: problem.side(name) for name in problem.grid.sides}
+            kinds = (f"{name} {x if isinstance(x, str) else 'inflow'}" for name, x in sides.items())
+            lines += [("scheme", str(start.scheme)), ("sides", ", ".join(kinds))]
+        lines += _output(job, start)
     for label, text in lines:
         print(f"{label:10}{text}")
     print(f"{case} is ready to run")
 
 
-def _grid(job: Job, start: Start) -> Iterator[tuple[str, str]]:
-    flood, grid = job.flood, job.flood.grid
+def _grid(job: Job) -> Iterator[tuple[str, str]]:
+    grid = job.problem.grid
     yield "model", f"{job.case.model}, {job.case.precision} precision"
     yield "grid", str(grid)
     spans = zip(grid.axes, grid.bounds, strict=True)
@@ -35,7 +45,10 @@ def _grid(job: Job, start: Start) -> Iterator[tuple[str, str]]:
         import pyproj
 
         yield "CRS", pyproj.CRS(grid.crs).name
-    low, high = start.bed_range
+
+
+def _ground(start: Start) -> Iterator[tuple[str, str]]:
+    flood, grid, (low, high) = start.flood, start.flood.grid, start.bed_range
     yield "terrain", f"{low:.6g} to {high:.6g} m, steepest slope {start.steepest:.3g}"
     holes = grid.box.size - start.cells
     share = f"{holes:,} no-data cells ({holes / grid.box.size:.1%}), as {flood.nodata}"
@@ -51,7 +64,7 @@ def _grid(job: Job, start: Start) -> Iterator[tuple[str, str]]:
 
 
 def _water(job: Job, start: Start) -> Iterator[tuple[str, str]]:
-    flood, subdomain, end = job.flood, start.subdomain, job.case.time.end
+    flood, subdomain, end = start.flood, start.subdomain, job.case.time.end
     wet, depths, rate = 0, 0.0, 0.0
     for slab in subdomain.box.slabs():
         if not (h := subdomain.layout.view(start.state[0], slab)).any():
@@ -72,7 +85,7 @@ def _water(job: Job, start: Start) -> Iterator[tuple[str, str]]:
 
 
 def _forcing(job: Job, start: Start, plan: Plan) -> Iterator[tuple[str, str]]:
-    flood, end = job.flood, job.case.time.end
+    flood, end = start.flood, job.case.time.end
     if rain := plan.weather.heaviest:
         depth, peak = rain.integral(end), rain.values.max() * 3.6e6
         if isinstance(flood.rain, Series):
@@ -98,19 +111,19 @@ def _forcing(job: Job, start: Start, plan: Plan) -> Iterator[tuple[str, str]]:
         yield "series", "{} covers {:.10g} to {:.10g} s".format(key, *span)
 
 
-def _output(job: Job, start: Start) -> Iterator[tuple[str, str]]:
-    flood, world = job.flood, start.subdomain.world
+def _output(job: Job, start: Start | laws.Start) -> Iterator[tuple[str, str]]:
+    problem, world = job.problem, start.subdomain.world
     for name, cell in start.gauges.items():
-        yield "gauge", f"{name}: {flood.grid.describe(cell)}"
-    for framing in job.framings:
+        yield "gauge", f"{name}: {problem.grid.describe(cell)}"
+    for framing in job.recording.framings:
         frames = len(framing.regular) + len(framing.times)
         fields = sum(1 if quantity.static else frames for quantity in framing.quantities)
-        size = fields * framing.box.size * np.dtype(flood.real).itemsize
+        size = fields * framing.box.size * np.dtype(problem.real).itemsize
         yield (
             "output",
             f"{framing.name + ': ' if framing.name else ''}{frames} frames, {size / 1e6:,.1f} MB",
         )
-    memory = world.everyones(start.subdomain.layout.size * flood.bytes_per_cell)
+    memory = world.everyones(start.subdomain.layout.size * problem.bytes_per_cell)
     yield (
         "memory",
         f"at most {sum(memory) / 1e6:,.1f} MB of fields, {max(memory) / 1e6:,.1f} MB on one rank",

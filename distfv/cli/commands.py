@@ -28,7 +28,7 @@ Overrides = Annotated[
 BackendName = Annotated[str, typer.Option("--backend", help="auto, cpu, cuda, hip or opencl.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
-_BENCHMARKS = "shallow-water, terrain, quadrant, tenth, flood, catchment"
+_BENCHMARKS = "shallow-water, terrain, quadrant, tenth, flood, catchment, euler, euler-3d"
 
 
 def _switch(text: str) -> Any:
@@ -121,7 +121,7 @@ def example(
     world = _world()
     with world.together():
         if name is None:
-            print(*(f"{key:12}{title}" for key, title in titles().items()), sep="\n")
+            print(*(f"{key:18}{title}" for key, title in titles().items()), sep="\n")
         elif world.is_root:
             print(f"wrote {write_example(name, folder or Path(name))}")
 
@@ -142,7 +142,7 @@ def plot(
             from distfv.io.folder import Folder
             from distfv.io.pictures import draw
 
-            paths = draw(Folder(folder), read_job(case).observations if case else ())
+            paths = draw(Folder(folder), read_job(case).recording.observations if case else ())
             print(*(f"wrote {path}" for path in paths), sep="\n")
 
 

@@ -8,8 +8,8 @@ import traceback
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from typing import TYPE_CHECKING, NoReturn
 
-from distfv.cli.stopping import catch_signals
 from distfv.errors import DistfvError, InputError
+from distfv.runs.stopping import catch_signals
 
 if TYPE_CHECKING:
     from mpi4py import MPI

@@ -6,11 +6,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from distfv.backends import open_backend
 from distfv.backends.base import Backend
 from distfv.errors import InputError
-from distfv.examples import titles, write_example
-from distfv.models.shallow_water.simulation import Simulation
+from distfv.examples import SCRIPTS, titles, write_example
+from distfv.models.model import Model
 from distfv.parallel.selection import most_ranks_on_a_gpu
 from distfv.parallel.world import World, mpi_library
 
@@ -27,6 +26,10 @@ def open_job(world: World, case: str, overrides: Sequence[str]) -> Iterator["Job
         with world.together():
             path = Path(case)
             if not path.is_file():
+                if case in SCRIPTS:
+                    raise InputError(
+                        f"{case} is a script: `distfv example {case}` writes it out for python"
+                    )
                 if case not in titles():
                     raise InputError(
                         f"{case}: no such case file or built-in example ({', '.join(titles())})"
@@ -34,11 +37,6 @@ def open_job(world: World, case: str, overrides: Sequence[str]) -> Iterator["Job
                 path = write_example(case, Path(stack.enter_context(tempfile.TemporaryDirectory())))
             job = read_job(path, overrides)
         yield job
-
-
-def shared_backend(world: World, name: str, real: str) -> Backend:
-    with world.together():
-        return open_backend(name, real, world.local_rank, world.threads)
 
 
 def describe_ranks(world: World, backend: Backend) -> str:
@@ -49,7 +47,7 @@ def describe_ranks(world: World, backend: Backend) -> str:
     return f"{world.size} rank{'s' * (world.size > 1)} on {devices}{warning}"
 
 
-def describe_run(simulation: Simulation) -> str:
+def describe_run(simulation: Model) -> str:
     """Collective: the ranks, their devices and how they communicate, in a line."""
     world = simulation.subdomain.world
     overlap = " with overlap" * simulation.overlap

@@ -9,12 +9,15 @@ from mpi4py import MPI
 from distfv.backends import open_backend
 from distfv.backends.base import Backend
 from distfv.backends.known_answer import check_device
-from distfv.cli.opening import describe_ranks, shared_backend
+from distfv.cli.opening import describe_ranks
 from distfv.errors import InputError
+from distfv.examples.gases import wind_tunnel
 from distfv.examples.synthetic import obstacle_course, stormy_sea
 from distfv.grid import Grid
 from distfv.models.execution import Execution
 from distfv.models.inputs import Map
+from distfv.models.laws.problem import Problem
+from distfv.models.opening import open_model, shared_backend
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.simulation import Simulation
@@ -45,12 +48,16 @@ def run_selftest(world: World, backend_name: str) -> None:
 
 def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
     yield "dam break against Ritter's solution", _matches_ritter(world, backend)
-    floods = [obstacle_course("float64", "outflow"), stormy_sea("float32")]
+    problems: dict[str, Flood | Problem] = {
+        "a river flood in float64": obstacle_course("float64", "outflow"),
+        "a sea in float32": stormy_sea("float32"),
+        "a gas in float64": wind_tunnel("float64"),
+    }
     with world.together():
         alone = World(MPI.COMM_SELF)
         cpu = open_backend("cpu", "float64") if world.is_root else None
         plain = Execution(skip_dry=False, graphs=False)
-        expected = [cpu and _outcome(flood, alone, cpu, plain) for flood in floods]
+        expected = [cpu and _outcome(one, alone, cpu, plain) for one in problems.values()]
     for name, obstacle in obstacles(world, backend).items():
         if obstacle:
             print(f"{'absent':8}{name}: {obstacle}")
@@ -58,12 +65,9 @@ def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
         transport = open_transport(name, world, backend)
         yield f"{name}: halo exchange", exchange_is_right(transport, (37, 11), (True, True), 3)
         yield f"{name}: reduction from device memory", reduction_is_right(transport)
-        for flood, known, overlap in zip(floods, expected, (True, False), strict=True):
-            found = _outcome(flood, world, backend, Execution(name, overlap))
-            yield (
-                f"{name}: flood in {flood.real} has the bits of one CPU rank",
-                known in (None, found),
-            )
+        for k, ((title, problem), known) in enumerate(zip(problems.items(), expected, strict=True)):
+            found = _outcome(problem, world, backend, Execution(name, overlap=k != 1))
+            yield f"{name}: {title} has the bits of one CPU rank", known in (None, found)
 
 
 def _matches_ritter(world: World, backend: Backend) -> bool:
@@ -77,8 +81,10 @@ def _matches_ritter(world: World, backend: Backend) -> bool:
     return bool(sum(errors) / 400 < 0.005)
 
 
-def _outcome(flood: Flood, world: World, backend: Backend, execution: Execution) -> object:
-    simulation = Simulation(read_start(flood, world), backend, execution)
+def _outcome(
+    problem: Flood | Problem, world: World, backend: Backend, execution: Execution
+) -> object:
+    simulation = open_model(problem, world, backend, execution)
     for time in (4.0, 10.0):
         simulation.run(time)
-    return simulation.checksum(), simulation.ledger.balance()
+    return simulation.checksum(), simulation.accounts()

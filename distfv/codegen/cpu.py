@@ -1,10 +1,13 @@
 """C for the CPU: each stage is a loop of explicit vectors along x, and threads share the boxes.
 
-Values that stages hand on live in rings of rows, small enough to stay in cache.
+Values that stages hand on live in rings of rows, small enough to stay in cache. In three dimensions
+the stages march together across each plane too, and only what a later plane reads is kept whole.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -46,15 +49,24 @@ class _Stencil:
     def __init__(self, schedule: Schedule, tile: tuple[int, int]) -> None:
         self.schedule, self.kernel = schedule, schedule.kernel
         self.out = Printer(self.kernel, vector=True)
-        self.ring_pitch = tile[0] + 2 * MARGIN
-        border = schedule.ghost if self.kernel.ndim == 3 else 0
-        self.ring_origin = border * self.ring_pitch + MARGIN
         # An odd number of cache lines, so that the rows spread over the cache's sets.
-        self.ring_size = (tile[1] + 2 * border) * self.ring_pitch // 16 * 16 | 16
-        self.rings: dict[int, list[Node]] = {}
+        self.pitch = (tile[0] + 2 * MARGIN) | 16
+        self.is_solid = self.kernel.ndim == 3
+        self.border = schedule.ghost * self.is_solid
+        #: By the number of planes and of rows in each, the values that are kept so.
+        self.rings: dict[tuple[int, int], list[Node]] = {}
+        self.ring_of: dict[Node, tuple[int, int]] = {}
         for value, depth in schedule.depth.items():
-            self.rings.setdefault(depth, []).append(value)
+            rows = tile[1] + 2 * self.border if depth > 1 else self._rows_in_use(value)
+            self.ring_of[value] = depth, rows
+            self.rings.setdefault((depth, rows), []).append(value)
         self.slot = {x: k for values in self.rings.values() for k, x in enumerate(values)}
+
+    def _rows_in_use(self, value: Node) -> int:
+        """At once, of a value that is read only in its own plane; rounded up to a power of two."""
+        lead = self.schedule.owner[value].high[1]
+        reads = ((s, offset) for s in self.schedule.stages for x, offset in s.reads if x is value)
+        return 1 << max(lead - stage.high[1] - offset[1] for stage, offset in reads).bit_length()
 
     def source(self) -> Source:
         out, reductions = self.out, self.kernel.reductions
@@ -63,9 +75,10 @@ class _Stencil:
             out.hoist_uniform()
             out.line("#pragma omp parallel num_threads(threads) if (count > 1)")
             with out.block(""), _flushing(out):
-                for depth, values in self.rings.items():
-                    shape = f"[{depth}][{len(values)}][{self.ring_size}]"
-                    out.line(f"real ring{depth}{shape} __attribute__((aligned(64))) = {{0}};")
+                for (depth, rows), values in self.rings.items():
+                    shape = f"[{rows}][{len(values)}][{self.pitch}]"
+                    macro = "LARGE_RING" if self.is_solid and depth > 1 else "RING"
+                    out.line(f"{macro}(ring{depth}x{rows}, {depth}, {shape});")
                 out.line("#pragma omp for schedule(dynamic)")
                 with out.block("for (int64 box = 0; box < count; ++box)"):
                     self._box()
@@ -88,37 +101,42 @@ class _Stencil:
             )
         start = min(stage.start for stage in stages)
         with out.block(f"for (int row = {start}; row < length; ++row)"):
-            for depth in self.rings:
+            for (depth, rows), values in self.rings.items():
+                name, shape = f"ring{depth}x{rows}", f"[{len(values)}][{self.pitch}]"
                 for age in range(depth):
                     turn = f"(row{plus(depth - start - age)}) % {depth}"
-                    out.line(
-                        f"real (*ring{depth}_age{age})[{self.ring_size}] = ring{depth}[{turn}];"
-                    )
-            for stage in stages:
-                self._stage(stage)
+                    out.line(f"real (*{name}_age{age}){shape} = {name}[{turn}];")
+            first = min(stage.low[1] - stage.high[1] for stage in stages)
+            with out.block(f"for (int y = {first}; y < height; ++y)" if self.is_solid else ""):
+                for _, some in groupby(stages, lambda x: (x.level, x.low, x.high)):
+                    self._loop(list(some))
         for k, reduction in enumerate(self.kernel.reductions):
             partial = f"partials[{k} * count + box]"
             out.line(f"{partial} = {identity(reduction.op)};")
             out.line(f"EACH_LANE {combine(reduction.op, partial, f'result{k}[lane]')}")
 
-    def _stage(self, stage: Stage) -> None:
-        out = self.out
-        out.read = lambda node: self._read(stage, node)
+    def _loop(self, stages: list[Stage]) -> None:
+        """Stages of one level and extent share a loop, in which their chains overlap."""
+        out, stage = self.out, stages[0]
         x_start = f"-((LANES{plus(-stage.low[0] - 1)}) / LANES * LANES)" if stage.low[0] else "0"
-        across = f"for (int y = {stage.low[1]}; y < height{plus(stage.high[1])}; ++y)"
-        solid = self.kernel.ndim == 3
+        needed, cell = f"row >= {stage.start}", f"first + (row{plus(stage.lead)}) * march + x"
+        if self.is_solid:
+            needed += f" && y >= {stage.low[1] - stage.high[1]}"
+            cell += f" + (y{plus(stage.high[1])}) * across"
         with (
-            out.block(f"if (row >= {stage.start}){f' {across}' if solid else ''}"),
+            out.block(f"if ({needed})"),
             out.block(f"for (int64 x = {x_start}; x < width{plus(stage.high[0])}; x += LANES)"),
         ):
-            cell = f"first + (row{plus(stage.lead)}) * march{' + y * across' if solid else ''} + x"
-            spot = f"{self.ring_origin}{f' + y * {self.ring_pitch}' if solid else ''} + x"
-            out.line(f"const int64 cell = {cell}, spot = {spot};")
-            if stage is self.schedule.stages[-1]:
-                self._finish()
-            else:
+            out.line(f"const int64 cell = {cell};")
+            for stage in stages:
+                out.read = partial(self._read, stage)
+                if stage is self.schedule.stages[-1]:
+                    self._finish()
+                    continue
                 for value in stage.values:
-                    out.line(f"store(&{self._ring(value, 0, HERE)}, {out.value(value)}, LANES);")
+                    out.line(
+                        f"store(&{self._ring(stage, value, HERE)}, {out.value(value)}, LANES);"
+                    )
         out.read = lambda _: None
 
     def _finish(self) -> None:
@@ -147,11 +165,13 @@ class _Stencil:
                 return f"splat({place})"
             return f"load_{dtype}(&{field_place(node, offset)})"
         if read := self.schedule.handed_on(stage, node):
-            place = self._ring(read[0], self.schedule.age(stage, *read), read[1])
+            place = self._ring(stage, *read)
             return f"load_{self.kernel.real}(&{place})"
         return None
 
-    def _ring(self, value: Node, age: int, offset: Offset) -> str:
-        spot = f"spot{plus(offset[0] + offset[1] * self.ring_pitch)}"
+    def _ring(self, stage: Stage, value: Node, offset: Offset) -> str:
+        (depth, rows), y = self.ring_of[value], f"y{plus(stage.high[1] + offset[1] + self.border)}"
+        row = "0" if rows == 1 else y if depth > 1 else f"({y}) & {rows - 1}"
+        name = f"ring{depth}x{rows}_age{self.schedule.age(stage, value, offset)}"
         slot = f"{self.slot[value]} /* {self.out.label(value)} */"
-        return f"ring{self.schedule.depth[value]}_age{age}[{slot}][{spot}]"
+        return f"{name}[{row}][{slot}][x{plus(MARGIN + offset[0])}]"

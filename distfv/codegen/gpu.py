@@ -7,6 +7,8 @@ neighbouring column to read.
 
 from itertools import groupby
 
+import numpy as np
+
 from distfv.codegen.graph import HERE, Node, Offset
 from distfv.codegen.printer import (
     C_TYPES,
@@ -27,6 +29,7 @@ THREADS = 128
 #: more than `_LIGHT` values between stages. More would leave each too few registers.
 _RESIDENT_THREADS = {"float32": (640, 384), "float64": (384, 256)}
 _LIGHT = 62
+_SHARED_BYTES = 48 << 10
 
 
 def item_source(kernel: Kernel, dialect: str) -> Source:
@@ -40,6 +43,14 @@ def item_source(kernel: Kernel, dialect: str) -> Source:
 def stencil_source(schedule: Schedule, dialect: str, group: tuple[int, int]) -> Source:
     """A stencil for groups of `group` threads, wide by high, each a power of two."""
     return _Stencil(schedule, group).source(dialect)
+
+
+def fits(schedule: Schedule, group: tuple[int, int]) -> bool:
+    """Whether a group has room for a box within its border, and for what its threads share."""
+    return (
+        min(box_limit(schedule, group)) > 0
+        and _Stencil(schedule, group).shared_bytes() <= _SHARED_BYTES
+    )
 
 
 def box_limit(schedule: Schedule, group: tuple[int, int]) -> tuple[int, int]:
@@ -87,9 +98,11 @@ class _Stencil:
 
     def _declare(self) -> None:
         out = self.out
-        for value, age in dict.fromkeys(x for level in self.levels for x in self._shared(level)):
-            size = self.threads + 2 * self.margin
-            out.line(f"SHARED {self.real} {self._register(value, age)}_shared[{size}];")
+        for bank, slots in enumerate(self._banks()):
+            if slots:
+                out.line(
+                    f"SHARED {self.real} bank{bank}[{slots}][{self.threads + 2 * self.margin}];"
+                )
         if self.kernel.reductions:
             out.line(f"SHARED double tree[{self.threads}];")
         out.hoist_uniform()
@@ -115,22 +128,28 @@ class _Stencil:
         for value, depth in self.schedule.depth.items():
             for age in reversed(range(1, depth)):
                 out.line(f"{self._register(value, age)} = {self._register(value, age - 1)};")
-        reads = [shared for level in self.levels if (shared := self._shared(level))]
-        published: set[tuple[Node, int]] = set()
+        turn = 0
         for level in self.levels:
-            if fresh := [x for x in self._shared(level) if x not in published]:
-                for register in (self._register(*x) for x in fresh):
-                    out.line(f"{register}_shared[THREAD{plus(self.margin)}] = {register};")
+            # Levels take the two banks in turn, so one barrier each is enough.
+            self.places = {x: f"bank{turn % 2}[{k}]" for k, x in enumerate(self._shared(level))}
+            for shared, place in self.places.items():
+                out.line(f"{place}[THREAD{plus(self.margin)}] = {self._register(*shared)};")
+            if self.places:
                 out.line("BARRIER;")
-                published.update(fresh)
-                unguarded = set()
-            if shared := self._shared(level):
-                unguarded.update(shared)
+                turn += 1
             for stage in level:
                 self._stage(stage)
-        # The next row must not publish over what slower threads have still to read.
-        if reads and unguarded & set(reads[0]):
+        if turn % 2:  # the next row must not publish over what slower threads have still to read
             out.line("BARRIER;")
+
+    def _banks(self) -> list[int]:
+        """How many values each bank of shared memory holds."""
+        sizes = [len(shared) for level in self.levels if (shared := self._shared(level))]
+        return [max(sizes[bank::2], default=0) for bank in (0, 1)]
+
+    def shared_bytes(self) -> int:
+        entries = sum(self._banks()) * (self.threads + 2 * self.margin)
+        return entries * np.dtype(self.kernel.real).itemsize + 8 * self.threads
 
     def _stage(self, stage: Stage) -> None:
         out, last = self.out, stage is self.schedule.stages[-1]
@@ -182,11 +201,10 @@ class _Stencil:
             offset = self.schedule.offset(node)
             return self.out.profile_place(node, stage.lead + offset[2]) or field_place(node, offset)
         if read := self.schedule.handed_on(stage, node):
-            register = self._register(read[0], self.schedule.age(stage, *read))
-            sideways = self._sideways(read[1])
-            return (
-                f"{register}_shared[THREAD{plus(self.margin + sideways)}]" if sideways else register
-            )
+            held, sideways = (read[0], self.schedule.age(stage, *read)), self._sideways(read[1])
+            if sideways:
+                return f"{self.places[held]}[THREAD{plus(self.margin + sideways)}]"
+            return self._register(*held)
         return None
 
     def _shared(self, level: list[Stage]) -> list[tuple[Node, int]]:

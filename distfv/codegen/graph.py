@@ -68,7 +68,9 @@ class Node:
 
     def __pow__(self, exponent: Any) -> "Node":
         if not isinstance(exponent, int) or exponent < 1:
-            raise TraceError("a kernel's powers are whole and positive; build others from sqrt")
+            raise TraceError(
+                "a kernel's powers are whole and positive: use sqrt(x), 1 / x or power(x, y)"
+            )
         power: Node = self if exponent == 1 else self ** (exponent - 1) * self
         return power
 
@@ -78,17 +80,20 @@ class Node:
             "& and | for `and` and `or`, and minimum and maximum for min and max"
         )
 
+    def __getitem__(self, _: Any) -> "Node":
+        raise TraceError("a value has no components: declare its Field with vector=True")
+
     def __float__(self) -> float:
-        raise TraceError("a kernel cannot use the math module: use distfv.kernels.ops")
+        raise TraceError("a kernel cannot use the math module: use distfv.ops")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Node":
         if method != "__call__" or ufunc.__name__ not in _UFUNCS:
-            raise TraceError(f"a kernel cannot use numpy.{ufunc.__name__}")
+            raise TraceError(f"a kernel cannot use numpy.{ufunc.__name__}: see distfv.ops")
         return self.graph.apply(ufunc.__name__, *operands)
 
     def __array_function__(self, function: Any, types: Any, operands: Any, keywords: Any) -> "Node":
         if function is not np.where:
-            raise TraceError(f"a kernel cannot use numpy.{function.__name__}")
+            raise TraceError(f"a kernel cannot use numpy.{function.__name__}: see distfv.ops")
         return self.graph.where(*operands)
 
     def shifted(self, axis: int, cells: int) -> "Node":

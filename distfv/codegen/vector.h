@@ -33,6 +33,12 @@ typedef float floats LANES_OF(float);
 typedef double doubles LANES_OF(double);
 typedef int ints LANES_OF(int);
 
+/* Whole planes could overflow a thread's stack. The empty asm makes their address be found once. */
+#define RING(name, depth, shape) real name[depth] shape __attribute__((aligned(64))) = {0}
+#define LARGE_RING(name, depth, shape) \
+  static __thread real name##_memory[depth] shape __attribute__((aligned(64))); \
+  real (*name) shape = name##_memory; __asm__("" : "+r"(name))
+
 INLINE vector splat(real a) { return a - (vector){0}; }
 INLINE mask splat_mask(bool a) { return -(real_bits)a - (mask){0}; }
 INLINE vector where_vector(mask m, vector a, vector b) { return (vector)((m & (mask)a) | (~m & (mask)b)); }

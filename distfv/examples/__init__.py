@@ -1,7 +1,8 @@
-"""The built-in examples: commented case files, and the data that they need."""
+"""The built-in examples: commented case files and scripts, and the data that they need."""
 
 from collections.abc import Callable
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from distfv.errors import InputError
@@ -30,34 +31,45 @@ def _write_jacksboro(path: Path) -> None:
         raster.write(dem["elevation"], 1)
 
 
-#: For each example, the writer of each data file.
-_DATA: dict[str, dict[str, Callable[[Path], None]]] = {
-    "flood": {"jacksboro.tif": _write_jacksboro},
-    "tsunami": {},
-    "dam-break": {},
-}
+_CASES = (
+    "flood",
+    "tsunami",
+    "dam-break",
+    "sod",
+    "quadrants",
+    "kelvin-helmholtz",
+    "rayleigh-taylor",
+    "shock-bubble",
+    "blast",
+)
+#: Examples of the Python interface, which are run by python and not by distfv.
+SCRIPTS = ("burgers", "acoustics")
+#: The writer of each data file that an example has.
+_DATA: dict[str, dict[str, Callable[[Path], None]]] = {"flood": {"jacksboro.tif": _write_jacksboro}}
 
 
-def _text(name: str) -> str:
-    return files(__package__).joinpath(f"{name}.toml").read_text()
+def _source(name: str) -> Traversable:
+    return files(__package__).joinpath(f"scripts/{name}.py" if name in SCRIPTS else f"{name}.toml")
 
 
 def titles() -> dict[str, str]:
-    """Each example's name, and the first line of its case."""
-    return {name: _text(name).splitlines()[0].lstrip("# ") for name in _DATA}
+    """Each example's name, and its first line."""
+    return {
+        name: _source(name).read_text().splitlines()[0].strip('#" ') for name in _CASES + SCRIPTS
+    }
 
 
 def write_example(name: str, folder: Path) -> Path:
     """Write an example's files into a folder, and return the path of its case."""
-    if name not in _DATA:
-        raise InputError(f"there is no example {name!r}: choose from {', '.join(_DATA)}")
-    case = folder / f"{name}.toml"
-    for path in (case, *(folder / file for file in _DATA[name])):
+    if name not in titles():
+        raise InputError(f"there is no example {name!r}: choose from {', '.join(titles())}")
+    case, data = folder / _source(name).name, _DATA.get(name, {})
+    for path in (case, *(folder / file for file in data)):
         if path.exists():
             raise InputError(f"{path} already exists: choose another folder")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        for file, write in _DATA[name].items():
+        for file, write in data.items():
             write(folder / file)
-        case.write_text(_text(name))
+        case.write_text(_source(name).read_text())
     return case

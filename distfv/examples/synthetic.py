@@ -24,7 +24,7 @@ from distfv.models.shallow_water.problem import (
 )
 
 
-def _formula(grid: Grid, function: Callable[..., Any]) -> Map:
+def formula(grid: Grid, function: Callable[..., Any]) -> Map:
     return Map("formula", lambda box: function(*grid.centres(box)))
 
 
@@ -36,7 +36,7 @@ def _square(cells: int, length: float) -> Grid:
 def radial_dam_break(cells: int, real: str) -> Flood:
     """A column of water twice as deep as the rest, on a flat, smooth bed with walls, at g = 1."""
     grid = _square(cells, 5.0)
-    depth = _formula(grid, lambda x, y: np.where(np.hypot(x, y) <= 0.5, 2.0, 1.0))
+    depth = formula(grid, lambda x, y: np.where(np.hypot(x, y) <= 0.5, 2.0, 1.0))
     return Flood(grid, depth=depth, gravity=1.0, real=real)
 
 
@@ -49,8 +49,8 @@ def corner_dam_break(share: float, cells: int, real: str) -> Flood:
         middle = (shore - 2.5) / 2
         return np.where(np.hypot(x - middle, y - middle) <= 0.5, 2.0, 1.0)
 
-    bed = _formula(grid, lambda x, y: np.where((x < shore) & (y < shore), 0.01 * x, 3.0))
-    return Flood(grid, bed=bed, level=_formula(grid, level), gravity=1.0, real=real)
+    bed = formula(grid, lambda x, y: np.where((x < shore) & (y < shore), 0.01 * x, 3.0))
+    return Flood(grid, bed=bed, level=formula(grid, level), gravity=1.0, real=real)
 
 
 def wet_storm(cells: int, real: str) -> Flood:
@@ -58,7 +58,7 @@ def wet_storm(cells: int, real: str) -> Flood:
     grid = _square(cells, 2 * math.sqrt(cells))
     return Flood(
         grid,
-        bed=_formula(grid, lambda x, y: np.sin(x / 40) * np.cos(y / 30) - 0.002 * x),
+        bed=formula(grid, lambda x, y: np.sin(x / 40) * np.cos(y / 30) - 0.002 * x),
         friction=Roughness(manning, Map("manning", 0.03)),
         depth=Map("depth", 1.0),
         rain=Series.constant(50e-3 / 3600),
@@ -73,7 +73,7 @@ def catchment_storm(cells: int, real: str) -> Flood:
     grid, reach = flood.grid, flood.grid.bounds[0][1]
 
     def rain(frame: int) -> Map:
-        return _formula(
+        return formula(
             grid, lambda x, y: 1e-5 * (1 + np.sin(x / 200 + frame)) * np.cos(y / 300) ** 2
         )
 
@@ -95,7 +95,7 @@ def _changing(
     grid: Grid, times: list[float], function: Callable[..., Any], **how: Any
 ) -> ChangingMap:
     """`function` takes the number of the frame and the coordinates."""
-    return ChangingMap(np.array(times), lambda k: _formula(grid, partial(function, k)), **how)
+    return ChangingMap(np.array(times), lambda k: formula(grid, partial(function, k)), **how)
 
 
 def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
@@ -111,8 +111,8 @@ def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
         return 1e-6 * (x + y) * (frame in (2, 3))
 
     places = (
-        _formula(grid, lambda x, y: x / 50 + 0 * y),
-        _formula(grid, lambda x, y: y / 24 + 0 * x),
+        formula(grid, lambda x, y: x / 50 + 0 * y),
+        formula(grid, lambda x, y: y / 24 + 0 * x),
     )
     radar = Lattice(
         places, (4, 4), lambda k: rain(k, *np.meshgrid(np.arange(4) * 50, np.arange(4) * 24))
@@ -120,13 +120,13 @@ def obstacle_course(real: str, nodata: Any = "outflow") -> Flood:
     pump = Structure("pump", "pump", ((20.0, 36.0), (110.0, 8.0)), sills=(101.55, 101.61))
     return Flood(
         grid,
-        bed=_formula(grid, bed),
+        bed=formula(grid, bed),
         nodata=nodata,
         friction=Roughness(
-            manning, _formula(grid, lambda x, y: np.where(y > 30, 0.05, 0.02) + 0 * x)
+            manning, formula(grid, lambda x, y: np.where(y > 30, 0.05, 0.02) + 0 * x)
         ),
-        soil=Soil(Losses, [_formula(grid, lambda x, y: 1e-5 * (x + y)), Map("continuing", 2e-5)]),
-        level=_formula(grid, lambda x, y: np.where(x < 30, 101.6, 100.9) + 0 * y),
+        soil=Soil(Losses, [formula(grid, lambda x, y: 1e-5 * (x + y)), Map("continuing", 2e-5)]),
+        level=formula(grid, lambda x, y: np.where(x < 30, 101.6, 100.9) + 0 * y),
         velocity=[Map("u", 0.3), Map("v", -0.1)],
         rain=_changing(
             grid, [0, 4, 5, 6.5, 7], rain, peaks=np.array([0, 0, 3e-4, 3e-4, 0]), lattice=radar
@@ -162,7 +162,7 @@ def stormy_sea(real: str) -> Flood:
     times, places = np.array([0.0, 6]), np.array([50, 50.003, 50.006])
     return Flood(
         grid,
-        bed=_formula(unit, lambda x, y: 135 * x - 120 + (x * 173 + y * y * 91) % 9),
+        bed=formula(unit, lambda x, y: 135 * x - 120 + (x * 173 + y * y * 91) % 9),
         uplift=_changing(unit, [0, 1, 3, 3, 4], lambda k, x, y: 0.2 * k * x * (1 - x) * y),
         friction=Roughness(roughness_length, Map("roughness", 0.01)),
         soil=Soil(GreenAmpt, [Map("conductivity", 1e-5), Map("suction", 0.1), Map("deficit", 0.3)]),

@@ -24,6 +24,8 @@ PICTURES = (
     "flows.png",
     "ledger.png",
     "flood.gif",
+    "flow.png",
+    "flow.gif",
     "report.html",
 )
 
@@ -66,7 +68,7 @@ class Folder:
         return self._lock is not None
 
     def claim(self) -> None:
-        """Create the folder, and keep other jobs out of it for as long as this process lives."""
+        """Create the folder, and keep other jobs out until it is released or this process ends."""
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = (self.path / ".lock").open("w")
@@ -79,6 +81,11 @@ class Folder:
                     continue
             return
         raise InputError(f"another job is writing to {self.path}")
+
+    def release(self) -> None:
+        if self._lock:
+            self._lock.close()
+        self._lock = None
 
     def clear(self) -> None:
         """Delete an earlier run's results and pictures, and nothing else."""

@@ -5,7 +5,7 @@ import math
 import os
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -22,11 +22,9 @@ from distfv.io.files import flush_to_disk, publish, scratch_name, writing
 from distfv.io.folder import Folder
 from distfv.io.netcdf import create_file
 from distfv.io.shared_file import SharedFile
+from distfv.models.model import Model
 from distfv.models.quantities import Quantity
 from distfv.models.schedules import Every
-from distfv.models.shallow_water.ledger import Volume
-from distfv.models.shallow_water.outputs import FIELDS, QUANTITIES
-from distfv.models.shallow_water.simulation import Simulation
 
 
 @dataclass(frozen=True)
@@ -42,13 +40,9 @@ class Framing:
 
     def after(self, time: float) -> float:
         """The time of the next frame. One that differs only by rounding is not another."""
-        later = [
-            x[k]
-            for x in (self.regular, self.times)
-            if (k := bisect_right(x, time * (1 + 1e-12))) < len(x)
-        ]
-        soonest = min(later, default=math.inf)
-        return self.regular.end if time < self.regular.end < soonest * (1 + 2e-12) else soonest
+        regular, number = self.regular.after(time), bisect_right(self.times, time * (1 + 1e-12))
+        extra = self.times[number] if number < len(self.times) else math.inf
+        return extra if extra * (1 + 2e-12) < regular else regular
 
 
 @dataclass(frozen=True)
@@ -59,6 +53,27 @@ class Observation:
     field: str
     times: NDArray[np.float64]
     values: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a run writes, and when. The first of the `framings` is of the whole grid."""
+
+    end: float
+    framings: Sequence[Framing]
+    gauge_interval: float | None = None
+    checkpoint_interval: float | None = None
+    compress: bool = False
+    pack: float | None = None
+    #: The date at time 0.
+    start: datetime | None = None
+    observations: Sequence[Observation] = ()
+    #: What the summary says was run.
+    case: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def regions(self) -> list[str]:
+        return [framing.name for framing in self.framings if framing.name]
 
 
 @dataclass
@@ -77,19 +92,17 @@ class Results:
     def __init__(
         self,
         folder: Folder,
-        simulation: Simulation,
-        framings: Sequence[Framing],
-        observations: Sequence[Observation],
-        start: datetime | None,
+        simulation: Model,
+        recording: Recording,
         fingerprint: Mapping[str, str],
         written: Written | None = None,
     ) -> None:
         self._folder, self._simulation = folder, simulation
-        self._world, self._flood = simulation.subdomain.world, simulation.flood
-        self._framings = {folder.frames(framing.name): framing for framing in framings}
+        self._world, self._grid = simulation.subdomain.world, simulation.grid
+        self._framings = {folder.frames(framing.name): framing for framing in recording.framings}
         self._tables = {
-            folder.gauges: ["time", "gauge", *(quantity.name for quantity in FIELDS)],
-            folder.ledger: ["time", *(entry.name for entry in fields(Volume)), "error"],
+            folder.gauges: ["time", "gauge", *simulation.readings.gauge_fields],
+            folder.ledger: ["time", *simulation.accounts()],
         }
         if simulation.readings.flow_names:
             self._tables[folder.flows] = ["time", "name", "discharge", "volume"]
@@ -98,8 +111,8 @@ class Results:
         )
         with self._world.together():
             if self._world.is_root:
-                self._rewind() if written else self._create(start, fingerprint)
-                write_observations(folder, observations)
+                self._rewind() if written else self._create(recording, fingerprint)
+                write_observations(folder, recording.observations)
         self._files = {path: self._shared(path, one.box) for path, one in self._framings.items()}
         self._due = {
             path: one.after(simulation.time) if written else 0.0
@@ -133,10 +146,10 @@ class Results:
     def write_readings(self, times: Sequence[float]) -> None:
         """Append the gauges and the flows, at times within the latest batch of steps."""
         readings = self._simulation.readings
-        if self._flood.gauges:
+        if readings.gauge_names:
             self._append(
                 self._folder.gauges,
-                named_rows([*self._flood.gauges], times, readings.gauges(times)),
+                named_rows(readings.gauge_names, times, readings.gauges(times)),
             )
         if readings.flow_names and (
             later := [time for time in times if time]
@@ -147,10 +160,8 @@ class Results:
         self.written.entries[self._folder.gauges.name] += len(times)
 
     def write_ledger(self) -> None:
-        volume, self.written.booked = self._simulation.ledger.balance()[0], self._simulation.time
-        self._append(
-            self._folder.ledger, [[self.written.booked, *asdict(volume).values(), volume.error]]
-        )
+        self.written.booked = time = self._simulation.time
+        self._append(self._folder.ledger, [[time, *self._simulation.accounts().values()]])
 
     def secure(self) -> Written:
         """Put all that has been written safely on the disk, so that a checkpoint may rely on it."""
@@ -171,12 +182,13 @@ class Results:
         self.secure()
         for file in self._files.values():
             file.close()
-        path, grid = self._folder.maxima, self._flood.grid
-        quantities = [QUANTITIES[name] for name in self._flood.maxima]
+        path, grid = self._folder.maxima, self._grid
+        if not (quantities := self._simulation.maps):
+            return
         with self._world.together():
             if self._world.is_root:
-                about = {"wet_depth": self._flood.wet_depth, "until": self._simulation.time}
-                create_file(scratch_name(path), grid, quantities, self._flood.real, about)
+                about = {**self._simulation.map_attributes, "until": self._simulation.time}
+                create_file(scratch_name(path), grid, quantities, self._simulation.real, about)
         maxima = self._shared(scratch_name(path), grid.box)
         for quantity in quantities:
             maxima.write(quantity.name, partial(self._simulation.read, quantity.name))
@@ -192,27 +204,28 @@ class Results:
     def _write_geotiff(self, quantity: Quantity, compress: bool) -> None:
         from distfv.io.geotiff import write_geotiff
 
-        path, grid = self._folder.geotiff(quantity.name), self._flood.grid
+        path, grid = self._folder.geotiff(quantity.name), self._grid
         with netCDF4.Dataset(self._folder.maxima) as maxima:
             maxima.set_auto_mask(False)
             write_geotiff(scratch_name(path), grid, quantity, maxima[quantity.name], compress)
         publish(path)
 
     def _shared(self, path: Path, box: Box) -> SharedFile:
-        return SharedFile(path, self._simulation.subdomain, self._flood.real, box)
+        return SharedFile(path, self._simulation.subdomain, self._simulation.real, box)
 
     def _append(self, path: Path, rows: Iterable[Sequence[Any]]) -> None:
         with self._world.together():
             if self._world.is_root:
                 write_rows(path, rows)
 
-    def _create(self, start: datetime | None, fingerprint: Mapping[str, str]) -> None:
+    def _create(self, recording: Recording, fingerprint: Mapping[str, str]) -> None:
         self._folder.clear()
-        regions = " ".join(framing.name for framing in self._framings.values() if framing.name)
-        about = {"fingerprint": json.dumps(fingerprint), "regions": regions}
+        about = {"fingerprint": json.dumps(fingerprint), "regions": " ".join(recording.regions)}
         for path, framing in self._framings.items():
-            grid, real = self._flood.grid.cropped(framing.box), self._flood.real
-            create_file(scratch_name(path), grid, framing.quantities, real, about, True, start)
+            grid, real = self._grid.cropped(framing.box), self._simulation.real
+            create_file(
+                scratch_name(path), grid, framing.quantities, real, about, True, recording.start
+            )
             publish(path)
         for path, headings in self._tables.items():
             write_rows(path, [headings], "w")

@@ -1,6 +1,7 @@
 """The times at which something is written."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 
 
@@ -22,3 +23,8 @@ class Every:
         if number == len(self) - 1:
             return self.end
         return float(f"{number * (self.interval or 0):.15g}")  # so that 3 x 0.1 is 0.3
+
+    def after(self, time: float) -> float:
+        """The first time that is later by more than rounding, or else infinity."""
+        number = bisect_right(self, time * (1 + 1e-12))
+        return self[number] if number < len(self) else self.end if time < self.end else math.inf

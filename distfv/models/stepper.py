@@ -35,8 +35,8 @@ class Stepper:
     of a step, the same on every rank.
     """
 
-    def __init__(self, backend: Backend, step_seconds: float, courant: float, min_step: float):
-        self._backend, self._courant, self.min_step = backend, courant, min_step
+    def __init__(self, backend: Backend, step_seconds: float, courant: float) -> None:
+        self._backend, self.courant, self.min_step = backend, courant, 0.0
         self._now = np.zeros(len(Clock))
         self.clock = backend.array(self._now.copy())
         self.guard = (self.clock, int(Clock.RUNNING))
@@ -56,6 +56,16 @@ class Stepper:
         return float(self._now[Clock.STEP])
 
     @property
+    def rate(self) -> float:
+        """The cells that the fastest signal crosses in a second."""
+        return float(self._now[Clock.RATE])
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether anything but the stop limits the next step."""
+        return bool(self.rate or self._has_limits)
+
+    @property
     def batch_steps(self) -> int:
         """The number of steps that the latest batch took."""
         return int(self._now[Clock.STEPS] - self._now[Clock.FIRST])
@@ -64,11 +74,12 @@ class Stepper:
     def has_collapsed(self) -> bool:
         """Whether the state is not finite, or allows only steps too short to go on with."""
         stalled = not self._now[Clock.RUNNING] and self.time < self._now[Clock.STOP]
-        return bool(stalled or self._now[Clock.RATE] * self.min_step > self._courant)
+        return bool(stalled or self._now[Clock.RATE] * self.min_step > self.courant)
 
-    def bind_tick(self, limits: Sequence[StepLimit], first_step: float) -> Launch:
+    def bind_tick(self, limits: Sequence[StepLimit], first_step: float, min_step: float) -> Launch:
         """The launch that opens each step. Steps lengthen from `first_step` after each onset."""
-        table = _limit_table(limits, first_step)
+        table, self.min_step = _limit_table(limits, first_step), min_step
+        self._has_limits = np.isfinite(table[Limit.STEP]).any()
         return self._backend.items(
             advance_clock,
             1,
@@ -76,7 +87,7 @@ class Stepper:
             limits=self._backend.array(table),
             columns=float(table.shape[1]),
             search_depth=_search_depth(table.shape[1]),
-            courant=self._courant,
+            courant=self.courant,
             min_step=self.min_step,
             first_step=first_step,
         )
@@ -89,10 +100,34 @@ class Stepper:
         self._now[[Clock.TIME, Clock.STEPS, Clock.STEP]] = time, steps, step
         self.clock.set(self._now)
 
-    def advance(self, stop: float, pause: float, take: Callable[[int, int], None]) -> None:
+    def forget_rate(self) -> None:
+        self._now[Clock.RATE] = 0
+        self.clock.set(self._now)
+
+    def undo(self) -> None:
+        """Go back to before the latest step."""
+        self._now[[Clock.TIME, Clock.STEPS, Clock.RUNNING]] = (
+            self._now[Clock.START],
+            self.steps - 1,
+            1,
+        )
+
+    def advance(
+        self,
+        stop: float,
+        pause: float,
+        most: int,
+        take: Callable[[int, int], None],
+        share: float = 1,
+    ) -> None:
         """One batch towards `stop`, ending near `pause`. `take` gets its first step and count."""
-        most = min(self.batch, STRIDE - self.steps % STRIDE)
-        self._now[[Clock.STOP, Clock.FIRST, Clock.RUNNING]] = stop, self.steps, 1
+        most = min(most, self.batch, STRIDE - self.steps % STRIDE)
+        self._now[[Clock.STOP, Clock.FIRST, Clock.RUNNING, Clock.SHARE]] = (
+            stop,
+            self.steps,
+            1,
+            share,
+        )
         self.clock.set(self._now)
         expected = (min(stop, pause) - self.time) / self.step if self.step else 1
         take(self.steps, max(round(min(expected, most)), 1) if stop > self.time else 0)

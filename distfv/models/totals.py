@@ -20,9 +20,14 @@ class Tally:
 
 
 class FieldSum:
-    """One row of a field, summed by area over the boxes of `stencil`."""
+    """One row of a field, summed by area over the boxes of `stencil`.
 
-    def __init__(self, field: Array, row: int, geometry: Geometry, above: float = 0.0) -> None:
+    `scale` is a power of two that brings the values within the range of exact parts.
+    """
+
+    def __init__(
+        self, field: Array, row: int, geometry: Geometry, above: float = 0.0, scale: float = 1
+    ) -> None:
         assert field.layout is not None
         self._totals = field.backend.array(np.zeros(len(GRAINS) + 1))
         self.stencil = field.backend.stencil(
@@ -33,6 +38,7 @@ class FieldSum:
             row=row,
             geometry=geometry,
             above=above,
+            scale=scale,
             totals=self._totals,
         )
 

@@ -1,7 +1,7 @@
 """One rank's part of a grid."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,6 +44,11 @@ class Subdomain:
     def numbers(self, places: NDArray[np.int64]) -> NDArray[np.intp]:
         """The flat numbers in the whole grid of the cells at some places in the layout."""
         return np.ravel_multi_index(self.layout.cells(places)[::-1], self.grid.box.shape)
+
+    def owned(self, cells: Iterable[Index]) -> tuple[list[int], list[int]]:
+        """The numbers of those of some cells that are this rank's, and their places."""
+        mine = {k: self.layout.index(cell) for k, cell in enumerate(cells) if cell in self.box}
+        return [*mine], [*mine.values()]
 
     def places(self, cell: Index) -> list[int]:
         """Where this rank stores a cell of the grid, as its own or as a ghost."""

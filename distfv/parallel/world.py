@@ -15,6 +15,7 @@ from distfv.errors import DistfvError, InputError
 T = TypeVar("T")
 
 _LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+_WORLD_KEY = MPI.Comm.Create_keyval()
 
 
 class World:
@@ -35,6 +36,13 @@ class World:
         self.threads = _requested_threads() or max(int(share), 1)
         # All ranks must agree: a blocking collective does not match a nonblocking one.
         self._crowded = bool(self.comm.allreduce(share < 1, MPI.LOR))
+
+    @staticmethod
+    def of(comm: MPI.Intracomm) -> "World":
+        """One for each communicator, however often it is asked for: MPI can make few copies."""
+        if (world := comm.Get_attr(_WORLD_KEY)) is None:
+            comm.Set_attr(_WORLD_KEY, world := World(comm))
+        return world  # type: ignore[return-value]
 
     def wait(self, requests: Sequence[MPI.Request]) -> None:
         """Finish some requests. MPI spins while it waits, which starves ranks that share a core."""

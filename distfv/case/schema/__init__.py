@@ -16,6 +16,7 @@ from distfv.case.schema.forcing import (
     Weir,
     Wind,
 )
+from distfv.case.schema.gas import Gas, GasBoundary, GasInitial, Scheme
 from distfv.case.schema.ground import (
     Deformation,
     Earth,
@@ -26,20 +27,48 @@ from distfv.case.schema.ground import (
     Initial,
     Terrain,
 )
-from distfv.case.schema.run import Gauge, Grid, Output, Section, Time
+from distfv.case.schema.run import FloodOutput, Gauge, Grid, Output, Section, Time
 from distfv.case.schema.values import AnyCase, Listed, Table
 
 _MANY = Field(max_length=10_000)
 
 
-class Case(Table):
+class Common(Table):
     version: Literal[1] = 1
     """The version of this format."""
-    model: Annotated[Literal["shallow-water"], AnyCase] = "shallow-water"
+    model: Annotated[Literal["shallow-water", "euler"], AnyCase] = "shallow-water"
     """The equations."""
     precision: Annotated[Literal["double", "single"], AnyCase] = "double"
     """Of the fields. The clock, coordinates and totals are always double."""
     grid: Grid = Grid()
+    scheme: Scheme | None = None
+    gauge: Annotated[list[Gauge], Listed, _MANY] = []
+    time: Time
+    output: Output = Output()
+
+    def _names(self) -> dict[str, list[str]]:
+        """Those that must differ."""
+        regions = [region.name.lower() for region in self.output.region]
+        return {"gauges": [gauge.name for gauge in self.gauge], "regions": regions}
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for things, names in self._names().items():
+            for name, count in Counter(names).most_common(1):
+                if count > 1:
+                    raise ValueError(f"two {things} are named {name!r}")
+        return self
+
+
+class GasCase(Common):
+    fluid: Gas = Gas()
+    initial: GasInitial
+    boundary: GasBoundary = GasBoundary()
+
+
+class Case(Common):
+    """Shallow water."""
+
     earth: Earth = Earth()
     terrain: Terrain = Terrain()
     fluid: Fluid = Fluid()
@@ -56,10 +85,8 @@ class Case(Table):
     weir: Annotated[list[Weir], Listed, _MANY] = []
     pump: Annotated[list[Pump], Listed, _MANY] = []
     boundary: Boundary = Boundary()
-    gauge: Annotated[list[Gauge], Listed, _MANY] = []
     section: Annotated[list[Section], Listed, _MANY] = []
-    time: Time
-    output: Output = Output()
+    output: FloodOutput = FloodOutput()
 
     @property
     def structures(self) -> list[tuple[str, Structure]]:
@@ -71,15 +98,6 @@ class Case(Table):
             for k, x in enumerate(getattr(self, kind), 1)
         ]
 
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        for things, names in {
-            "gauges": [gauge.name for gauge in self.gauge],
-            "sections or structures": [x.name for x in self.section]
-            + [x[0] for x in self.structures],
-            "regions": [region.name.lower() for region in self.output.region],
-        }.items():
-            for name, count in Counter(names).most_common(1):
-                if count > 1:
-                    raise ValueError(f"two {things} are named {name!r}")
-        return self
+    def _names(self) -> dict[str, list[str]]:
+        flows = [section.name for section in self.section] + [name for name, _ in self.structures]
+        return super()._names() | {"sections or structures": flows}

@@ -17,7 +17,7 @@ from distfv.case.schema.values import (
     Positive,
     Table,
 )
-from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MORE_FIELDS, MORE_MAXIMA
+from distfv.models.shallow_water.outputs import MAXIMA, MORE_MAXIMA
 
 
 class Grid(Table):
@@ -26,7 +26,7 @@ class Grid(Table):
     rivals = ("cells", "spacing")
 
     bounds: Bounds | None = None
-    """The outer edges along x and y. One pair makes a 1-D problem."""
+    """The outer edges along x, y and, for a gas, z. One pair makes a 1-D problem."""
     cells: Annotated[list[Annotated[int, Field(gt=0, lt=2**31 - 64)]], Listed] | None = None
     """The number of cells along each axis."""
     spacing: Annotated[list[Positive], Listed] | None = None
@@ -62,10 +62,10 @@ class Time(Table):
     """The date at time 0, in UTC unless it has an offset. By default, where dated series begin."""
     origin: Number = 0.0
     """The time, in series without dates, at which the run starts (s)."""
-    courant: Annotated[Positive, Field(le=1)] = 0.9
-    """The cells that a signal may cross in a step, summed over the axes."""
+    courant: Annotated[Positive, Field(le=1)] | None = None
+    """The cells that a signal may cross in a step. By default 0.9, or 0.5 with Runge-Kutta."""
     min_step: Positive | None = None
-    """A shorter stable step (s) ends the run. By default, the step for signals of 10 km/s."""
+    """A shorter step ends the run. By default a flood's at 10 km/s, else 1e-9 of the first."""
 
 
 def _among(*quantities: Any) -> Any:
@@ -86,8 +86,8 @@ class Frames(Table):
     """Between frames (s). The start and the end are always written."""
     times: Annotated[list[NotNegative | Moment], Listed] = []
     """Further frames, in seconds or as dates."""
-    fields: Annotated[Words, _among(*FIELDS, *MORE_FIELDS)] = [quantity.name for quantity in FIELDS]
-    """There are also `speed` and `infiltration`. The bed is always written."""
+    fields: Annotated[list[str], Listed] | None = None
+    """By default the model's own; see [frames](results.md#frames)."""
 
 
 class Region(Frames):
@@ -100,17 +100,20 @@ class Region(Frames):
 
 
 class Output(Frames):
-    maxima: Annotated[Words, _among(*MAXIMA, *MORE_MAXIMA)] = [quantity.name for quantity in MAXIMA]
-    """The [maps of the whole run](results.md#maps-of-the-whole-run) that are kept."""
     gauge_interval: Positive | None = None
     """Between rows of `gauges.csv` and `flows.csv` (s). By default a thousandth of the run."""
     checkpoint_interval: Positive | None = None
     """Between checkpoints (s), besides the one for every ten minutes of wall time."""
-    wet_depth: Positive = 0.01
-    """The depth (m) above which a cell counts as wet, in the maps and the progress."""
     compress: bool = False
     """Whether the netCDF files and GeoTIFFs are compressed, without loss, once the run ends."""
     pack: Positive | None = None
     """Compresses too, and stores the frames as whole multiples of this, such as 0.001."""
     region: Annotated[list[Region], Listed, Field(max_length=100)] = []
     """Parts of the grid with frames of their own."""
+
+
+class FloodOutput(Output):
+    maxima: Annotated[Words, _among(*MAXIMA, *MORE_MAXIMA)] = [quantity.name for quantity in MAXIMA]
+    """The [maps of the whole run](results.md#maps-of-the-whole-run) that are kept."""
+    wet_depth: Positive = 0.01
+    """The depth (m) above which a cell counts as wet, in the maps and the progress."""

@@ -1,11 +1,12 @@
 """What the keys of a case take: numbers, dates, maps and series."""
 
-import difflib
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from distfv.errors import nearest
 
 T = TypeVar("T")
 
@@ -48,13 +49,7 @@ class Table(BaseModel):
             raise ValueError(f"must be a table, with keys from: {', '.join(cls.model_fields)}")
         for key in table:
             if key not in cls.model_fields:
-                near = difflib.get_close_matches(key.lower(), cls.model_fields, 1, 0.5)
-                hint = (
-                    f"did you mean {near[0]!r}?"
-                    if near
-                    else f"known: {', '.join(cls.model_fields)}"
-                )
-                raise ValueError(f"unknown key {key!r}; {hint}")
+                raise ValueError(f"unknown key {key!r}; {nearest(key, cls.model_fields)}")
         if len(given := [key for key in cls.rivals if table.get(key) is not None]) > 1:
             raise ValueError(f"give only one of {' and '.join(given)}")
         if cls.needs_rival and not given:
@@ -87,8 +82,8 @@ def _pairs(value: Any) -> Any:
 
 
 def _check_bounds(bounds: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    if not 1 <= len(bounds) <= 2:
-        raise ValueError("shallow water needs one or two pairs")
+    if not 1 <= len(bounds) <= 3:
+        raise ValueError("needs one, two or three pairs")
     if not all(0 < high - low < 1e30 for low, high in bounds):
         raise ValueError(
             "each pair must be [low, high], in that order; across the date line, as in [170, 190]"

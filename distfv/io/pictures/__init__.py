@@ -8,6 +8,7 @@ import matplotlib
 from distfv.io.files import writing
 from distfv.io.folder import Folder
 from distfv.io.pictures import charts
+from distfv.io.pictures.flows import Flow
 from distfv.io.pictures.maps import Atlas
 from distfv.io.pictures.report import report
 from distfv.io.pictures.run import Run
@@ -17,13 +18,14 @@ from distfv.io.results import Observation
 def draw(folder: Folder, observations: Sequence[Observation] = ()) -> list[Path]:
     """Returns the files' paths. `observations` add to, or replace, those of the case."""
     with Run(folder, observations) as run, matplotlib.rc_context({"text.parse_math": False}):
-        atlas = Atlas(run) if len(run.axes) == 2 else None
+        artist = Flow(run) if not run.is_flood else Atlas(run) if len(run.axes) == 2 else None
+        stem = "flood" if run.is_flood else "flow"
         figures = {
-            "flood.png": atlas.overview() if atlas else charts.profiles(run),
-            "hazards.png": atlas and atlas.hazards(),
+            f"{stem}.png": artist.overview() if artist else charts.profiles(run),
+            "hazards.png": artist.hazards() if isinstance(artist, Atlas) else None,
             "gauges.png": charts.hydrographs(run),
             "flows.png": charts.flows(run),
-            "ledger.png": charts.ledger(run),
+            "ledger.png": charts.ledger(run) if run.is_flood else None,
         }
         paths = []
         with writing(folder.path):
@@ -31,8 +33,8 @@ def draw(folder: Folder, observations: Sequence[Observation] = ()) -> list[Path]
                 if figure:
                     paths.append(folder.path / name)
                     figure.savefig(paths[-1], dpi=130)
-            if atlas and (frames := atlas.animation()):
-                paths.append(folder.path / "flood.gif")
+            if artist and (frames := artist.animation()):
+                paths.append(folder.path / f"{stem}.gif")
                 frames[0].save(
                     paths[-1], save_all=True, append_images=frames[1:], duration=200, loop=0
                 )

@@ -19,8 +19,8 @@ def hydrographs(run: Run) -> Figure | None:
     panels = [key for key in run.observed if key[1] != "discharge"]
     for name, rows in run.gauges.groupby("name", sort=False):
         if all(name != other for other, _ in panels):
-            is_deep = rows["depth"].min() > np.ptp(rows["depth"])
-            panels.append((name, "level" if is_deep else "depth"))
+            is_deep = run.is_flood and rows["depth"].min() > np.ptp(rows["depth"])
+            panels.append((name, "level" if is_deep else rows.columns[2]))
     return _panels(run, panels)
 
 
@@ -39,7 +39,10 @@ def _panels(run: Run, panels: Sequence[tuple[str, str]]) -> Figure:
     if len(panels) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {len(panels)}")
     for number, (name, field) in enumerate(shown, 1):
-        axes, units = figure.add_subplot(rows, columns, number), _UNITS.get(field, "m/s")
+        axes, units = (
+            figure.add_subplot(rows, columns, number),
+            _UNITS.get(field) or getattr(run.fields.variables.get(field), "units", "m/s"),
+        )
         times, values = run.series(name, field)
         unit, size = time_unit(max(times, default=0))
         if (name, field) in run.observed:

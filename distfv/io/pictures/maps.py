@@ -5,15 +5,14 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import BoundaryNorm, LightSource, ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
+from distfv.io.pictures.film import chosen_frames, picture_of
 from distfv.io.pictures.run import Run, span, thinned, time_unit
 
-_MOST_FRAMES = 60
 _BLUES = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0.35, 1, 256)))
 #: Defra's classes of the hazard rating: caution, and danger for some, for most and for all.
 _HAZARDS = (0.5, 0.75, 1.25, 2.0)
@@ -118,22 +117,14 @@ class Atlas:
         return figure
 
     def animation(self) -> list[Image.Image]:
-        """Of a run that has frames between its start and its end."""
-        times, figure = self._run.times, self._figure(7)
-        if len(times) < 3:
-            return []
-        canvas, axes, pictures = (
-            FigureCanvasAgg(figure),
-            self._axes(figure.add_subplot(), ""),
-            list[Image.Image](),
-        )
-        for frame in np.unique(np.linspace(0, len(times) - 1, _MOST_FRAMES).round().astype(int)):
+        times, figure, pictures = self._run.times, self._figure(7), list[Image.Image]()
+        axes = self._axes(figure.add_subplot(), "")
+        for frame in chosen_frames(times):
             water = self._field("depth", frame), self._field("level", frame)
             images = self._water(axes, *water, is_instant=True, has_keys=not pictures)
             axes.set_title(f"After {span(times[frame])}")
-            canvas.draw()  # type: ignore[no-untyped-call]
+            pictures.append(picture_of(figure, 100))
             figure.set_layout_engine("none")
-            pictures.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))  # type: ignore[no-untyped-call]
             for image in images:
                 image.remove()
         return pictures

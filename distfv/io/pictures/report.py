@@ -19,6 +19,8 @@ th, td { border-bottom: 1px solid #ddd; padding: .25em .9em .25em 0; text-align:
 _TITLES = {
     "flood.png": "The flood",
     "flood.gif": "Its course",
+    "flow.png": "The flow",
+    "flow.gif": "Its course",
     "hazards.png": "Hazard",
     "gauges.png": "Gauges",
     "flows.png": "Sections and structures",

@@ -19,7 +19,7 @@ from distfv.io.results import Observation
 from distfv.io.scores import Score, score
 
 #: Larger grids are thinned to about this many cells a side.
-_PIXELS = 1200
+PIXELS = 1200
 
 
 class Run(ExitStack):
@@ -34,16 +34,19 @@ class Run(ExitStack):
         self.times: Any = np.ma.getdata(self.fields["time"][:])
         if not len(self.times):
             raise InputError(f"{folder.fields} has no frame yet")
-        #: The names of x and any y.
-        self.axes = [name for name in self.fields["bed"].dimensions[::-1] if name != "time"]
+        #: The names of the axes, x first.
+        self.axes = [name for name in self.fields.dimensions if name != "time"]
+        self.is_flood = "bed" in self.fields.variables
         self.summary = json.loads(folder.summary.read_text()) if folder.summary.is_file() else None
         self.maxima: Any = None
         if self.summary and folder.maxima.is_file():
             self.maxima = self.enter_context(netCDF4.Dataset(folder.maxima))
         self.gauges, self.flows = _table(folder.gauges), _table(folder.flows)
         self.ledger = _table(folder.ledger)
-        if len(self.gauges):
-            self.gauges["speed"] = np.hypot(self.gauges["u"], self.gauges["v"])
+        if "u" in self.gauges:
+            self.gauges["speed"] = np.linalg.norm(
+                self.gauges.filter(items=[*"uvw"]).astype(float), axis=1
+            )
         #: By name and field, the times and values that were measured.
         self.observed: dict[tuple[str, str], tuple[Any, Any]] = {}
         if len(table := _table(folder.observations)):
@@ -55,7 +58,7 @@ class Run(ExitStack):
     def series(self, name: str, field: str) -> tuple[Any, Any]:
         """The times and values of a gauge, or the discharge of a section or a structure."""
         table = self.flows if field == "discharge" else self.gauges
-        rows = table[table["name"] == name] if len(table) else None
+        rows = table[table["name"] == name] if len(table) and field in table else None
         return ([], []) if rows is None else (rows["time"].to_numpy(), rows[field].to_numpy())
 
     def scores(self) -> Iterator[tuple[str, str, Score]]:
@@ -86,7 +89,7 @@ def _table(path: Path) -> pd.DataFrame:
 def thinned(variable: Any, lead: tuple[int, ...] = ()) -> NDArray[np.float64]:
     """The largest value in each block of cells, so that narrow streams stay visible."""
     height, width = variable.shape[-2:]
-    ky, kx = math.ceil(height / _PIXELS), math.ceil(width / _PIXELS)
+    ky, kx = math.ceil(height / PIXELS), math.ceil(width / PIXELS)
     bands, rows = [], ky * max(256 // ky, 1)
     for row in range(0, height, rows):
         band = np.ma.filled(variable[(*lead, slice(row, row + rows))].astype(float), np.nan)

@@ -14,23 +14,6 @@ from distfv.models.inputs import Series
 from distfv.models.shallow_water.start import Start
 from distfv.models.tiles import ActiveTiles
 
-#: The rim's thickness along x and along the other axes: thinner boxes would waste lanes and rows.
-_RIM = (112, 16)
-
-
-def interior_and_rim(box: Box, overlap: bool) -> tuple[list[Box], list[Box]]:
-    """The cells that need no ghost cell, and the rest. Without overlap, all are rim."""
-    if not overlap:
-        return [], [box]
-    rim = []
-    for axis in reversed(range(len(box.lo))):
-        lo, hi = box.lo[axis], box.hi[axis]
-        first = min(lo + _RIM[axis > 0], hi)
-        last = max(hi - _RIM[axis > 0], first)
-        rim += [box.spanning(axis, lo, first), box.spanning(axis, last, hi)]
-        box = box.spanning(axis, first, last)
-    return [box], rim
-
 
 class Coverage:
     """Keeps some stencils' boxes on the active tiles. Each stencil has its own part of the grid."""

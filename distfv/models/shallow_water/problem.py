@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +13,8 @@ from distfv.kernels.friction import Law
 from distfv.kernels.geometry import Geometry
 from distfv.kernels.infiltration import GreenAmpt, Losses
 from distfv.models.inputs import ChangingMap, Map, Profile, Series
-from distfv.models.shallow_water.outputs import MAXIMA
+from distfv.models.quantities import Quantity
+from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MORE_FIELDS, QUANTITIES
 
 REALS = {"double": "float64", "single": "float32"}
 
@@ -147,12 +148,22 @@ class Flood:
 
     def side_types(self, *sides: str) -> set[Any]:
         """Of the segments of some sides, or of all."""
-        names = sides or [side for pair in SIDES[: self.grid.ndim] for side in pair]
+        names = sides or self.grid.sides
         return {segment.type for side in names for segment in self.segments(side)}
 
     @property
     def periodic(self) -> tuple[bool, ...]:
         return tuple("periodic" in self.side_types(low) for low, _ in SIDES[: self.grid.ndim])
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        kept = [*FIELDS, *MORE_FIELDS, *(QUANTITIES[name] for name in self.maxima)]
+        return {x.name: replace(x, static=False) if self.uplift else x for x in kept}
+
+    @property
+    def outputs(self) -> list[str]:
+        """The quantities that are written by default."""
+        return [quantity.name for quantity in FIELDS]
 
     @property
     def has_seals(self) -> bool:

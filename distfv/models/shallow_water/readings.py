@@ -9,6 +9,7 @@ from distfv.backends.base import Launch
 from distfv.grid import Box
 from distfv.models.gauges import Recorder, gathered
 from distfv.models.shallow_water.fields import Fields
+from distfv.models.shallow_water.outputs import FIELDS
 from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Stepper
@@ -20,19 +21,19 @@ class Readings:
     def __init__(self, start: Start, plan: Plan, fields: Fields, stepper: Stepper) -> None:
         flood, subdomain, backend = start.flood, start.subdomain, stepper.clock.backend
         self._world, self._fields, self._moves = subdomain.world, fields, bool(flood.uplift)
-        #: The names of the flows: the sections, then the structures.
-        self.flow_names = [*flood.sections, *(one.name for one in flood.structures)]
+        self.gauge_names: Sequence[str] = [*flood.gauges]
+        self.gauge_fields: Sequence[str] = [quantity.name for quantity in FIELDS]
+        #: The sections, then the structures.
+        self.flow_names: Sequence[str] = [*flood.sections, *(one.name for one in flood.structures)]
         self._scales = np.r_[plan.sections.scales, np.ones(plan.structures.amounts)]
         self._owners = np.r_[plan.sections.owners, len(flood.sections) + plan.structures.owners]
         #: The number of cells, faces and strands that are read.
         self.places = len(flood.gauges) + len(self._owners)
         self.faces, self.strands = plan.sections.tally(backend), plan.structures.tally(backend)
 
-        self._mine = {
-            k: cell for k, cell in enumerate(start.gauges.values()) if cell in subdomain.box
-        }
+        self._mine, places = subdomain.owned(cells := [*start.gauges.values()])
+        self._cells = [Box.of(cells[k]) for k in self._mine]
         self._first_beds = self._beds(np.zeros(1))
-        places = [subdomain.layout.index(cell) for cell in self._mine.values()]
         self._gauges = Recorder(places, fields.buffers, stepper)
         self._faces, self._strands = (
             Recorder(range(len(tally.numbers)), [tally.books] * 2, stepper)
@@ -48,7 +49,7 @@ class Readings:
         h, u, *v = self._gauges.read(times)[0]
         bed = self._beds(np.array(times)) if self._moves else self._first_beds + 0 * u
         local = np.stack([h, bed + h, u, *(v or [0 * u]), bed])
-        return np.moveaxis(gathered(self._world, [*self._mine], local), 0, -1)
+        return np.moveaxis(gathered(self._world, self._mine, local), 0, -1)
 
     def flows(self, times: Sequence[float]) -> NDArray[np.float64]:
         """The discharge, and the volume so far, by (time, flow, those two)."""
@@ -59,5 +60,5 @@ class Readings:
         return np.moveaxis(sums[:, ::-1], -1, 0)
 
     def _beds(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
-        beds = [self._fields.elevation(Box.of(cell), times).ravel() for cell in self._mine.values()]
+        beds = [self._fields.elevation(cell, times).ravel() for cell in self._cells]
         return np.transpose(beds).reshape(len(times), len(self._mine))

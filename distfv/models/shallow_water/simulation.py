@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -10,45 +11,38 @@ from numpy.typing import NDArray
 
 from distfv.backends.base import Array, Backend
 from distfv.backends.stencil import Stencil
-from distfv.errors import SimulationError
 from distfv.grid import Box
-from distfv.kernels.clock import Clock
-from distfv.kernels.shallow_water import Exchanges, flood_step, observe
+from distfv.kernels.shallow_water import Exchanges, flood_step, observe, signal_rate
 from distfv.kernels.terrain import Terrain
-from distfv.models.checksum import checksum
 from distfv.models.execution import Execution
+from distfv.models.model import Model
 from distfv.models.probes import Probes
-from distfv.models.replay import Phases, Replay
-from distfv.models.shallow_water.coverage import Coverage, interior_and_rim
-from distfv.models.shallow_water.diagnosis import diagnose
+from distfv.models.replay import Phases
+from distfv.models.shallow_water.coverage import Coverage
 from distfv.models.shallow_water.fields import Fields
-from distfv.models.shallow_water.geometry import bind_geometry
+from distfv.models.shallow_water.geometry import bind_geometry, geometry_in
 from distfv.models.shallow_water.ledger import Ledger
+from distfv.models.shallow_water.outputs import QUANTITIES
 from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.readings import Readings
 from distfv.models.shallow_water.sources import bind_feeds
 from distfv.models.shallow_water.start import Start
-from distfv.models.stepper import Forcing, Stepper
+from distfv.models.stepper import STRIDE, Forcing
 from distfv.parallel.exchange import bind_exchange, halo_plan
-from distfv.parallel.selection import open_transport
 
 
-class Simulation:
-    """Takes over the memory of `start`. Every method but `read` is collective."""
+class Simulation(Model):
+    """Takes over the memory of `start`. Its state is depth, then velocity along each axis."""
+
+    readings: Readings
 
     def __init__(self, start: Start, backend: Backend, execution: Execution | None = None) -> None:
-        self.flood, self.subdomain, self.backend = start.flood, start.subdomain, backend
-        self.cells, self._execution = start.cells, execution or Execution()
-        flood, world = self.flood, self.subdomain.world
-        self.transport = open_transport(self._execution.transport, world, backend)
-        is_remote = any(world.everyones(backend.name != "cpu" or world.local_size < world.size))
-        wanted = self._execution.overlap
-        self.overlap = world.size > 1 and is_remote if wanted is None else wanted
-
-        plan = Plan(start)
+        self.flood = flood = start.flood
+        super().__init__(start.subdomain, flood.real, backend, execution, flood.courant)
+        self.cells, self.maps = start.cells, [QUANTITIES[name] for name in flood.maxima]
+        self.map_attributes = {"wet_depth": flood.wet_depth}
+        world, stepper, plan = self.subdomain.world, self.stepper, Plan(start)
         self._weather = weather = plan.weather
-        seconds = max(world.everyones(self.subdomain.box.size / backend.pace))
-        self.stepper = stepper = Stepper(backend, seconds, flood.courant, flood.shortest_step)
         with world.together():
             series = [*weather.open(backend, plan.sides.extend), *plan.series]
             forcing = Forcing(
@@ -56,12 +50,11 @@ class Simulation:
             )
             self._geometry = bind_geometry(flood, self.subdomain, backend)
             self.fields = fields = Fields(start, backend, weather.streams.get("uplift"))
-            self.readings = Readings(start, plan, fields, stepper)
+            self.buffers, self.readings = fields.buffers, Readings(start, plan, fields, stepper)
         rain = weather.streams.get("rain")
         self.ledger = Ledger(
             start, plan.edges, fields, self._geometry, stepper, plan.discharges, rain
         )
-        #: The accounts that a restart needs.
         self.tallies = {
             "edges": self.ledger.tally,
             "faces": self.readings.faces,
@@ -78,14 +71,14 @@ class Simulation:
         )
         with world.together():
             self._plan_steps(start, plan, forcing)
-        self._take_stock(records=fields.records)
+        self._observe(records=fields.records)
 
     def _plan_steps(self, start: Start, plan: Plan, forcing: Forcing) -> None:
         flood, fields, stepper, readings = self.flood, self.fields, self.stepper, self.readings
         # From rest, water on the steepest slope crosses a cell in about this time.
         fall = min(flood.grid.least_lengths) / flood.gravity
         first_step = math.sqrt(fall / start.steepest) if start.steepest else math.inf
-        tick = stepper.bind_tick(plan.limits, first_step)
+        tick = stepper.bind_tick(plan.limits, first_step, flood.shortest_step)
         probes = Probes(
             [*plan.rivers.probed, *plan.structures.probed], self.subdomain, self.backend
         )
@@ -97,10 +90,9 @@ class Simulation:
             fields.buffers, stepper, forcing, plan.rivers, plan.weather.lowering(forcing)
         )
         books = [self.ledger.book, plan.sections.bind(readings.faces, fields.crossed, stepper)]
-        self._agree_on_rate = self.transport.maximum(stepper.clock, Clock.RATE)
         halos, (interior, rim) = (
             halo_plan(self.subdomain),
-            interior_and_rim(self.subdomain.box, self.overlap),
+            self._interior_and_rim(),
         )
         stencils: list[tuple[Stencil, Sequence[Box]]] = []
         exchanges = Exchanges(
@@ -143,8 +135,7 @@ class Simulation:
                 ("reduction", [self._agree_on_rate]),
             ]
 
-        is_alone = self.subdomain.world.size == 1
-        self.replay = Replay(self.backend, [step(0), step(1)], self._execution, is_alone)
+        self.replay = self._replay([step(0), step(1)])
         stencils += [(stencil, [self.subdomain.box]) for stencil in self.ledger.stencils]
         springs = np.concatenate([np.zeros(0, np.int64), *(feed.places for feed in feeds)])
         self.coverage = Coverage(
@@ -157,41 +148,46 @@ class Simulation:
         )
 
     @property
-    def state(self) -> Array:
-        """Depth, then velocity along each axis."""
-        return self.fields.buffers[self.stepper.steps % 2]
+    def computed(self) -> int:
+        return self.coverage.cells
 
-    @property
-    def time(self) -> float:
-        return self.stepper.time
+    def accounts(self) -> dict[str, float]:
+        volume = self.ledger.balance()[0]
+        return {**asdict(volume), "error": volume.error}
+
+    def summary(self) -> dict[str, Any]:
+        return {"cells_with_data": self.cells, "volume": self.accounts()}
+
+    def progress(self) -> str:
+        volume, wet = self.ledger.balance()
+        return f"wet {wet / self.cells:.0%}  volume error {volume.error:.0e}"
+
+    def evolving(self) -> dict[str, Array]:
+        return self.fields.evolving(self.state)
 
     @property
     def notes(self) -> dict[str, Any]:
-        """What a restart needs besides the clock, the fields and the tallies."""
         frames = {name: stream.interval for name, stream in self._weather.streams.items()}
         return {"ledger": self.ledger.carried, "frames": frames}
 
     def resume(self, notes: Mapping[str, Any]) -> None:
-        """Go on from a clock, fields and tallies that have just been set."""
         self.ledger.carried = dict(notes["ledger"])
         with self.subdomain.world.together():
             for name, stream in self._weather.streams.items():
                 stream.load(notes["frames"][name])
-        self._take_stock(records=None)
+        self._observe(records=None)
 
-    def _take_stock(self, records: Any) -> None:
+    def _observe(self, records: Any) -> None:
         with self.subdomain.world.together():
-            self._stencil(observe, state=self.state, records=records)()
-        self._agree_on_rate()
-        self.stepper.read_clock()
+            stencil = self._stencil(observe, state=self.state, records=records)
+        self._take_stock(stencil)
         self.advance(self.time)  # no step, but the gauges are read
 
-    def advance(self, stop: float, pause: float = math.inf) -> None:
-        """Take one batch of steps towards `stop`. It ends near `pause`, cutting no step for it."""
+    def advance(self, stop: float, pause: float = math.inf, most: int = STRIDE) -> None:
         if stop > self.time >= self._weather.until:
             self._load_frames()
         stop = min(stop, self._weather.until)
-        self.stepper.advance(stop, pause, partial(self._take_steps, stop))
+        self.stepper.advance(stop, pause, most, partial(self._take_steps, stop))
 
     def _load_frames(self) -> None:
         for name, stream in self._weather.streams.items():
@@ -211,25 +207,16 @@ class Simulation:
             self.replay.run(first, steps)
             first, count = first + steps, count - steps
 
-    def run(self, stop: float) -> None:
-        """Step until the time is `stop`."""
-        while self.time < stop:
-            self.advance(stop)
-            self.check()
-
-    def check(self) -> None:
-        """Raise, naming the cell, if the state is not finite or the time step has collapsed."""
-        if self.stepper.has_collapsed:
-            message = diagnose(self.flood, self.subdomain, self.state, self.stepper)
-            with self.subdomain.world.together():
-                raise SimulationError(message)
-
-    def checksum(self) -> str:
-        return checksum(self.state, self.subdomain)
-
     def read(self, name: str, box: Box) -> NDArray[Any]:
-        """One of the quantities in a box of this rank's cells, NaN where it has no value."""
         return self.fields.read(self.state, self.time, name, box)
+
+    def _signal_rates(self, box: Box) -> NDArray[Any]:
+        state = [self.state.cells(box, row) for row in range(self.state.shape[0])]
+        return np.asarray(signal_rate(state, geometry_in(self.grid, box), self.flood.gravity))
+
+    def _describe(self, cell: Box) -> str:
+        depth, speed = (self.read(name, cell).item() for name in ("depth", "speed"))
+        return f"the depth is {depth:.4g} m and the speed {speed:.4g} m/s"
 
     def _stencil(self, function: Callable[..., None], **named: Any) -> Stencil:
         return self.backend.stencil(

@@ -72,12 +72,7 @@ class Start:
 
     def locate(self, name: str, point: tuple[float, ...], needs_data: bool = True) -> Index:
         """The cell that holds a point. The rank that owns it checks that it is in the domain."""
-        grid, place = self.flood.grid, ", ".join(f"{x:.10g}" for x in point)
-        if len(point) != grid.ndim:
-            raise InputError(f"{name} needs {grid.ndim} coordinates, but is at ({place})")
-        if (cell := grid.locate(point)) is None:
-            bounds = " by ".join(f"{a:.10g} to {b:.10g}" for a, b in grid.bounds)
-            raise InputError(f"{name} at ({place}) is outside the grid, which spans {bounds}")
+        cell, place = self.flood.grid.cell_at(name, point), ", ".join(f"{x:.10g}" for x in point)
         if (
             needs_data
             and cell in self.subdomain.box

@@ -2,22 +2,21 @@
 
 import platform
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import mpi4py
 import numpy as np
 
 from distfv import __version__
-from distfv.models.shallow_water.simulation import Simulation
+from distfv.models.model import Model
 from distfv.parallel.selection import most_ranks_on_a_gpu
 from distfv.parallel.world import mpi_library
 
 if TYPE_CHECKING:
-    from distfv.case.build import Job
+    from distfv.io.results import Recording
 
 
-def machinery(simulation: Simulation) -> dict[str, Any]:
+def machinery(simulation: Model) -> dict[str, Any]:
     """Collective: the ranks, devices and software."""
     world, backend = simulation.subdomain.world, simulation.backend
     return {
@@ -39,24 +38,25 @@ def machinery(simulation: Simulation) -> dict[str, Any]:
     }
 
 
-def summarise(job: "Job", simulation: Simulation, inputs: Mapping[str, str]) -> dict[str, Any]:
+def summarise(
+    recording: "Recording", simulation: Model, inputs: Mapping[str, str]
+) -> dict[str, Any]:
     """Collective."""
     import netCDF4
 
     from distfv.io.netcdf import FORMAT_VERSION
 
-    volume, machine = simulation.ledger.balance()[0], machinery(simulation)
+    machine = machinery(simulation)
     machine["versions"]["netCDF4"] = netCDF4.__version__
     return {
         "format_version": FORMAT_VERSION,
         "steps": simulation.stepper.steps,
         "time": simulation.time,
-        "cells": simulation.flood.grid.box.size,
-        "cells_with_data": simulation.cells,
-        "precision": job.case.precision,
+        "cells": simulation.grid.box.size,
+        "precision": "single" if simulation.real == "float32" else "double",
         "checksum": simulation.checksum(),
-        "volume": {**asdict(volume), "error": volume.error},
+        **simulation.summary(),
         **machine,
         "fingerprint": inputs,
-        "case": job.case.model_dump(mode="json", exclude_none=True),
+        "case": recording.case,
     }

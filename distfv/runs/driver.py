@@ -6,18 +6,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from distfv.case.build import Job
-from distfv.cli.progress import Progress
-from distfv.cli.stopping import STOPPED, elapsed, signal_received
-from distfv.cli.summary import summarise
 from distfv.errors import InputError, SimulationError
 from distfv.io.checkpoint import write_checkpoint
-from distfv.io.folder import Folder
 from distfv.io.repack import repack
-from distfv.io.results import Results, Written
+from distfv.io.results import Recording, Results, Written
+from distfv.models.model import Model
 from distfv.models.schedules import Every
-from distfv.models.shallow_water.simulation import Simulation
 from distfv.models.stepper import STRIDE
+from distfv.runs.claim import Claim
+from distfv.runs.progress import Progress
+from distfv.runs.stopping import STOPPED, elapsed, signal_received
+from distfv.runs.summary import summarise
 
 #: The wall time between checkpoints, unless they are so slow that they would take 5 % of the run.
 _CHECKPOINT_SECONDS = 600
@@ -27,40 +26,34 @@ _MOST_LEDGER_ROWS = 200
 
 
 class Driver:
-    """`limit` is the elapsed time by which the program must have ended. Methods are collective."""
+    """`limit` is the elapsed time by which the program must have ended. Methods are collective.
+
+    `began` is the elapsed time at which the set-up did.
+    """
 
     def __init__(
         self,
-        job: Job,
-        simulation: Simulation,
-        folder: Folder,
-        inputs: Mapping[str, str],
+        recording: Recording,
+        simulation: Model,
+        claim: Claim,
         written: Written | None,
         limit: float,
+        began: float = 0.0,
     ) -> None:
-        self._job, self._simulation, self._folder, self._inputs = job, simulation, folder, inputs
-        self._world, self._end, self._limit = simulation.subdomain.world, job.case.time.end, limit
-        output, compiling = job.case.output, simulation.backend.compile_seconds
-        self._gauge_times = Every(output.gauge_interval or self._end / 1000, self._end)
-        self._checkpoint_times = Every(output.checkpoint_interval, self._end)
-        self._seconds = {"setup": elapsed() - compiling, "compile": compiling}
+        self._recording, self._simulation = recording, simulation
+        self._folder, self._inputs, self._began = claim.folder, claim.inputs, began
+        self._world, self._end, self._limit = simulation.subdomain.world, recording.end, limit
+        compiling = simulation.backend.compile_seconds
+        self._gauge_times = Every(recording.gauge_interval or self._end / 1000, self._end)
+        self._checkpoint_times = Every(recording.checkpoint_interval, self._end)
+        self._seconds = {"setup": elapsed() - began - compiling, "compile": compiling}
         self._seconds |= {"stepping": 0.0, "output": 0.0}
         self._first_step, self._checkpointed = simulation.stepper.steps, elapsed()
         # The longest that each thing has taken; for a frame, at first, a guess of 100 MB/s.
         self._longest = {"batch": 0.0, "checkpoint": 0.0}
-        self._longest["frame"] = (
-            0.0 if written is None else simulation.flood.grid.box.size * 32 / 1e8
-        )
+        self._longest["frame"] = 0.0 if written is None else simulation.grid.box.size * 32 / 1e8
         with self._timing("output"):
-            self._results = Results(
-                folder,
-                simulation,
-                job.framings,
-                job.observations,
-                job.timeline.start,
-                inputs,
-                written,
-            )
+            self._results = Results(self._folder, simulation, recording, self._inputs, written)
 
     def run(self) -> int:
         """Returns the exit status."""
@@ -88,9 +81,7 @@ class Driver:
         simulation.check()
         with Progress(simulation, self._end) as progress:
             while simulation.time < self._end:
-                pause = self._checkpoint_times[
-                    bisect_right(self._checkpoint_times, simulation.time)
-                ]
+                pause = self._checkpoint_times.after(simulation.time)
                 with self._timing("stepping", "batch"):
                     simulation.advance(self._results.next_frame, pause)
                 self._write_due()
@@ -145,12 +136,12 @@ class Driver:
                 results.write_frames()
 
     def _finish(self, status: str, message: str | None = None) -> None:
-        simulation, path, output = self._simulation, self._folder.path, self._job.case.output
+        simulation, path, output = self._simulation, self._folder.path, self._recording
         compress = status == "finished" and bool(output.compress or output.pack)
         with self._timing("output"):
             self._results.finish(compress)
             summary = {"status": status, **({"message": message} if message else {})}
-            details = summarise(self._job, simulation, self._inputs)
+            details = summarise(self._recording, simulation, self._inputs)
         seconds = self._write_summary(summary, details)
         if (
             compress
@@ -166,27 +157,31 @@ class Driver:
         elif status == "finished":
             updates = simulation.cells * (simulation.stepper.steps - self._first_step)
             rate = updates / seconds["stepping"] / 1e6 if updates else 0
+            error = (
+                f", volume error {details['volume']['error']:.0e}" if "volume" in details else ""
+            )
             print(
                 f"finished {self._end:g} s in {simulation.stepper.steps} steps and "
-                f"{seconds['total']:.1f} s ({rate:.0f} M cell-steps/s), "
-                f"volume error {details['volume']['error']:.0e}\nresults are in {path}"
+                f"{seconds['total']:.1f} s ({rate:.0f} M cell-steps/s){error}\n"
+                f"results are in {path}"
             )
 
     def _write_summary(
         self, summary: Mapping[str, Any], details: Mapping[str, Any]
     ) -> dict[str, float]:
-        seconds = {**self._seconds, "total": elapsed()}
+        seconds = {**self._seconds, "total": elapsed() - self._began}
         with self._world.together():
             if self._world.is_root:
                 self._folder.write_summary({**summary, "seconds": seconds, **details})
         return seconds
 
     def _compress(self, step: float | None) -> None:
-        files = [(self._folder.frames(framing.name), step) for framing in self._job.framings]
+        files = [(self._folder.frames(framing.name), step) for framing in self._recording.framings]
         with self._world.together():
-            for path, each in [*files, (self._folder.maxima, None)][
-                self._world.rank :: self._world.size
-            ]:
+            for path, each in [
+                *files,
+                *[(self._folder.maxima, None)] * bool(self._simulation.maps),
+            ][self._world.rank :: self._world.size]:
                 repack(path, each)
 
     @contextmanager

@@ -7,14 +7,14 @@ from datetime import timedelta
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from distfv.models.shallow_water.simulation import Simulation
+from distfv.models.model import Model
 
 if TYPE_CHECKING:
     import rich.progress
 
 
 class Progress:
-    def __init__(self, simulation: Simulation, end: float) -> None:
+    def __init__(self, simulation: Model, end: float) -> None:
         self._simulation, self._end = simulation, end
         self._began = self._shown = time.perf_counter()
         self._first, self._cost = simulation.time, 0.0
@@ -55,14 +55,17 @@ class Progress:
     def show(self) -> None:
         """Collective."""
         simulation, before = self._simulation, time.perf_counter()
-        volume, wet = simulation.ledger.balance()
+        words = simulation.progress()
         self._shown = time.perf_counter()
         self._cost, now, done = self._shown - before, simulation.time, simulation.time - self._first
         left = (self._shown - self._began) * (self._end - now) / done if done else 0
-        text = (
-            f"t {now:.6g} s  step {simulation.stepper.steps}  wet {wet / simulation.cells:.0%}  "
-            f"volume error {volume.error:.0e}  {timedelta(seconds=round(min(left, 1e12)))} left"
+        parts = (
+            f"t {now:.6g} s",
+            f"step {simulation.stepper.steps}",
+            words,
+            f"{timedelta(seconds=round(min(left, 1e12)))} left",
         )
+        text = "  ".join(filter(None, parts))
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=now, description=text, refresh=True)
         else:

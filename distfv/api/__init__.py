@@ -1,0 +1,1 @@
+"""The Python interface, which `distfv` itself offers under the same names."""

@@ -1,0 +1,295 @@
+"""A simulation as an experiment: set it up, run it, and look at it."""
+
+import hashlib
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from mpi4py import MPI
+
+from distfv.api.arrays import Values, as_map, snapshot
+from distfv.errors import InputError, nearest
+from distfv.grid import Grid
+from distfv.kernels.laws.law import Equation
+from distfv.kernels.laws.scheme import Scheme
+from distfv.models.execution import Execution
+from distfv.models.laws.problem import Problem, Side
+from distfv.models.laws.simulation import LawSimulation
+from distfv.models.opening import open_model, shared_backend
+from distfv.models.schedules import Every
+from distfv.models.shallow_water.problem import REALS, Flood
+from distfv.parallel.world import World, check_launcher
+
+if TYPE_CHECKING:
+    import xarray
+
+    from distfv.case.build import Job
+
+Callback = Callable[["Simulation"], object]
+
+#: A time that no run reaches, for steps that aim at none.
+_NEVER = 1e300
+
+
+class Simulation:
+    """An equation on a grid, shared among the ranks of `comm`, which must all make the same calls.
+
+    `initial` gives each variable and coefficient as a number, a function of the coordinates, or an
+    array of the whole grid. `boundary` is one side for all, or a mapping from "default", "west" and
+    so on; a side is "wall", "open", "periodic", or a mapping that gives the state outside.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        equation: Equation,
+        initial: Mapping[str, Values],
+        *,
+        boundary: str | Mapping[str, Side] = "wall",
+        scheme: Scheme | None = None,
+        gauges: Mapping[str, Sequence[float]] | None = None,
+        max_step: float | None = None,
+        precision: Literal["double", "single"] = "double",
+        backend: str = "auto",
+        comm: MPI.Intracomm | None = None,
+        execution: Execution | None = None,
+    ) -> None:
+        if precision not in REALS:
+            raise InputError(f"precision is one of {', '.join(REALS)}, not {precision!r}")
+        if max_step is not None and not max_step > 0:
+            raise InputError(f"max_step must be positive, not {max_step}")
+        problem = Problem(
+            grid,
+            equation,
+            {name: as_map(grid, name, values) for name, values in initial.items()},
+            {"default": boundary} if isinstance(boundary, str) else boundary,
+            scheme or Scheme(),
+            {name: tuple(at) for name, at in (gauges or {}).items()},
+            REALS[precision],
+            max_step=max_step,
+        )
+        self._open(problem, None, _world(comm), backend, execution)
+
+    @classmethod
+    def from_case(
+        cls,
+        path: str | os.PathLike[str],
+        *overrides: str,
+        backend: str = "auto",
+        comm: MPI.Intracomm | None = None,
+        execution: Execution | None = None,
+    ) -> Self:
+        """Any case file, floods included. Overrides are written as for --set."""
+        from distfv.case.build import read_job
+
+        simulation, world = cls.__new__(cls), _world(comm)
+        with world.together():
+            job = read_job(Path(path), overrides)
+        simulation._open(job.problem, job, world, backend, execution)
+        return simulation
+
+    def _open(
+        self,
+        problem: Problem | Flood,
+        job: "Job | None",
+        world: World,
+        backend: str,
+        execution: Execution | None,
+    ) -> None:
+        self._problem, self._job, self._world = problem, job, world
+        device, duration = (
+            shared_backend(world, backend, problem.real),
+            job.recording.end if job else None,
+        )
+        self._model = open_model(problem, world, device, execution or Execution(), duration)
+        self.grid = problem.grid
+
+    def __repr__(self) -> str:
+        return f"<Simulation on {self.grid}, at t = {self.time:g} after {self.steps} steps>"
+
+    @property
+    def time(self) -> float:
+        return self._model.time
+
+    @property
+    def steps(self) -> int:
+        return self._model.stepper.steps
+
+    @property
+    def rank(self) -> int:
+        return self._world.rank
+
+    @property
+    def window(self) -> tuple[slice, ...]:
+        """Where this rank's cells lie in an array of the whole grid."""
+        return self._model.subdomain.box.within(self.grid.box)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """This rank's conserved fields, as NumPy or CuPy views that hold until the next step.
+
+        What is written to them counts. Those of a flood, and all on OpenCL, are read-only copies.
+        """
+        model, box = self._model, self._model.subdomain.box
+        if isinstance(model, LawSimulation):
+            rows = model.law.rows(model.law.fields)
+            return {name: model.state.view(box, row) for row, name in enumerate(rows)}
+        copies = {name: model.read(name, box).copy() for name in ("depth", "u", "v")}
+        for copy in copies.values():
+            copy.flags.writeable = False
+        return copies
+
+    def step(self, count: int = 1) -> Self:
+        """Take some steps, each as long as is stable."""
+        last = self.steps + count
+        self._refresh()
+        while self.steps < last:
+            if not self._model.stepper.is_limited:
+                raise InputError(
+                    "nothing moves, so nothing limits a step: give max_step, or use run"
+                )
+            self._model.advance(
+                self._job.recording.end if self._job else _NEVER, most=last - self.steps
+            )
+            self._model.check()
+            if self._job and self.time >= self._job.recording.end:
+                break
+        return self
+
+    def run(
+        self, end: float | None = None, every: float | None = None, callback: Callback | None = None
+    ) -> Self:
+        """Step to the time `end`; by default, a case's.
+
+        Steps land on the multiples of `every`. At each, and at the start and the end, the callback
+        gets this simulation; if it returns True on any rank, the run stops there.
+        """
+        times, is_stopped = Every(_checked("every", every), self._end(end)), False
+        due = self.time if callback and not self.steps else times.after(self.time)
+        while due <= times.end and not is_stopped:
+            if due > self.time:
+                self._refresh()
+                self._model.run(due)
+            if callback:
+                (is_stopped,) = self._world.anyone(callback(self) is True)
+            due = times.after(self.time)
+        return self
+
+    def record(
+        self,
+        folder: str | os.PathLike[str],
+        end: float | None = None,
+        *,
+        interval: float | None = None,
+        gauge_interval: float | None = None,
+        checkpoint_interval: float | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+        max_wall: float | None = None,
+    ) -> bool:
+        """Run from the start as the command does, into a folder of results with checkpoints.
+
+        A case has its own end and intervals. Returns whether the run is finished.
+        """
+        from distfv.io.folder import Folder
+        from distfv.io.results import Framing, Recording
+        from distfv.runs.claim import Claim
+        from distfv.runs.driver import Driver
+        from distfv.runs.stopping import elapsed, wall_limit
+
+        began, world, problem = elapsed(), self._world, self._problem
+        intervals = [
+            *map(_checked, ("interval",) * 3, (interval, gauge_interval, checkpoint_interval))
+        ]
+        if self.steps or (resume and overwrite):
+            raise InputError(
+                "record needs a simulation that has taken no step, and not resume with overwrite"
+            )
+        self._refresh()
+        if self._job:
+            if end is not None or any(intervals):
+                raise InputError("a case has its own end and intervals: override them in from_case")
+            recording, place = (
+                self._job.recording,
+                Folder(Path(folder), self._job.recording.regions),
+            )
+            with world.together():
+                inputs = self._job.fingerprint(place) if world.is_root else {}
+        else:
+            assert isinstance(problem, Problem)
+            quantities = [problem.quantities[name] for name in problem.outputs]
+            framing = Framing(None, self.grid.box, quantities, Every(interval, self._end(end)), ())
+            recording = Recording(self._end(end), [framing], gauge_interval, checkpoint_interval)
+            recording = replace(
+                recording, case={"equation": problem.law.name, "grid": str(self.grid)}
+            )
+            inputs, place = self._fingerprint([end, interval, gauge_interval]), Folder(Path(folder))
+        claim = Claim(world, place, inputs, resume, overwrite)
+        with ExitStack() as stack:
+            stack.callback(place.release)
+            if not world.is_root:
+                stack.enter_context(
+                    redirect_stdout(stack.enter_context(Path(os.devnull).open("w")))
+                )
+            if claim.is_finished():
+                return True
+            limit = wall_limit(None if max_wall is None else began + max_wall)
+            return not Driver(
+                recording, self._model, claim, claim.begin(self._model), limit, began
+            ).run()
+
+    def totals(self) -> dict[str, float]:
+        """The integral of each conserved field; of a flood, its ledger."""
+        return self._model.accounts()
+
+    def checksum(self) -> str:
+        """Of the state. It is the same on any ranks and any back end."""
+        return self._model.checksum()
+
+    def to_xarray(self, *names: str) -> "xarray.Dataset":
+        """Some quantities, by default the primitives, of the whole grid and on every rank."""
+        known = self._problem.quantities
+        for name in set(names) - known.keys():
+            raise InputError(f"there is no quantity {name!r}; {nearest(name, known)}")
+        return snapshot(self._model, [known[name] for name in names or self._problem.outputs])
+
+    def _end(self, end: float | None) -> float:
+        limit = self._job.recording.end if self._job else math.inf
+        if not self.time <= (end := limit if end is None else end) <= min(limit, _NEVER):
+            raise InputError(f"end must be a time from {self.time:g} to {limit:g}, not {end:g}")
+        return float(end)
+
+    def _refresh(self) -> None:
+        """The state may have been written to."""
+        if isinstance(self._model, LawSimulation):
+            self._model.refresh()
+        self._model.check()
+
+    def _fingerprint(self, times: Sequence[float | None]) -> dict[str, str]:
+        problem, model = self._problem, self._model
+        assert isinstance(problem, Problem)
+        assert isinstance(model, LawSimulation)
+        parts = {
+            "grid": (problem.grid, problem.real, problem.gauges),
+            "equation or scheme": (model.formulas(), model.scheme.courant, problem.max_step),
+            "initial": model.input_checksums(),
+            "boundary": [problem.side(name) for name in self.grid.sides],
+            "times": [None if time is None else float(time) for time in times],
+        }
+        return {k: hashlib.sha256(repr(x).encode()).hexdigest()[:16] for k, x in parts.items()}
+
+
+def _world(comm: MPI.Intracomm | None) -> World:
+    if comm is None:
+        check_launcher()
+    return World.of(MPI.COMM_WORLD if comm is None else comm)
+
+
+def _checked(name: str, interval: float | None) -> float | None:
+    if interval is not None and not 0 < interval < math.inf:
+        raise InputError(f"{name} must be positive, not {interval}")
+    return interval

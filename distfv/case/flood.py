@@ -1,0 +1,79 @@
+"""From the keys of a case to the description of its flood."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from distfv.case import schema
+from distfv.case.boundaries import Surroundings
+from distfv.case.earlier import Past
+from distfv.case.ground import Ground
+from distfv.case.series import Timeline
+from distfv.case.weather import Sky
+from distfv.case.works import build_inflow, build_structure
+from distfv.errors import InputError
+from distfv.grid import Grid
+from distfv.models.inputs import Map
+from distfv.models.shallow_water.earthquakes import moving_bed
+from distfv.models.shallow_water.problem import REALS, Flood
+
+
+def build_flood(case: schema.Case, grid: Grid, folder: Path) -> tuple[Flood, Timeline]:
+    if grid.ndim == 3:
+        raise InputError("grid.bounds: shallow water needs one or two pairs")
+    if grid.ndim == 1:
+        across = {"boundary.south": case.boundary.south, "boundary.north": case.boundary.north}
+        for key, value in {**across, "initial.v": case.initial.v, "section": case.section}.items():
+            if value:
+                raise InputError(f"{key}: a 1-D grid has no y axis")
+    past, ground, initial = Past(case, grid, folder), Ground(case, grid, folder), case.initial
+    timeline, bed = Timeline(case, folder, past.start, past.firsts), ground.bed()
+    sky, around = Sky(grid, folder, timeline), Surroundings(grid, timeline, past.nests(timeline))
+    state = [ground.map(f"initial.{key}", getattr(initial, key)) for key in ("depth", "u", "v")]
+    depth, *velocity = past.state(bed) or state
+    flood = Flood(
+        grid,
+        bed=bed,
+        nodata=case.terrain.nodata,
+        friction=ground.roughness(),
+        soil=ground.soil(),
+        depth=depth,
+        level=ground.map("initial.level", initial.level, is_height=True) if initial.level else None,
+        velocity=velocity[: grid.ndim],
+        rain=sky.rain(case.rain.rate) if case.rain else None,
+        air=sky.air(case),
+        coriolis=ground.coriolis(),
+        inflows=[
+            build_inflow(f"inflow[{k}]", x, grid, folder, timeline)
+            for k, x in enumerate(case.inflow)
+        ],
+        structures=[build_structure(name, x, timeline) for name, x in case.structures],
+        boundaries={
+            side: around.segments(side, case.boundary.segments(side)) for side in grid.sides
+        },
+        gauges={gauge.name: tuple(gauge.at) for gauge in case.gauge},
+        sections={section.name: section.line for section in case.section},
+        maxima=case.output.maxima,
+        gravity=case.fluid.gravity,
+        real=REALS[case.precision],
+        courant=case.time.courant or Flood.courant,
+        min_step=case.time.min_step,
+        wet_depth=case.output.wet_depth,
+    )
+    flood = _deformed(flood, ground)
+    if flood.uplift and "mean_level" in flood.maxima:
+        raise InputError("output.maxima: there is no mean_level over a moving bed; use mean_depth")
+    return flood, timeline
+
+
+def _deformed(flood: Flood, ground: Ground) -> Flood:
+    """What moves at once at time 0 is part of the starting state, and costs the steps nothing."""
+    movements = ground.movements()
+    if later := [one for one in movements if one.time or one.rise_time]:
+        flood = replace(flood, uplift=moving_bed(later))
+    if sudden := [one.uplift for one in movements if not (one.time or one.rise_time)]:
+
+        def lifted(heights: Map) -> Map:
+            return Map(heights.name, lambda box: heights(box) + sum(x(box) for x in sudden))
+
+        flood = replace(flood, bed=lifted(flood.bed), level=flood.level and lifted(flood.level))
+    return flood

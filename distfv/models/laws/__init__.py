@@ -1,0 +1,1 @@
+"""Any conservation law, by any of the schemes."""

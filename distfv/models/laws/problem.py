@@ -1,0 +1,85 @@
+"""The description of a problem for a conservation law."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from distfv.errors import InputError, nearest
+from distfv.grid import SIDES, Grid
+from distfv.kernels.laws.law import Equation, Law
+from distfv.kernels.laws.scheme import Scheme
+from distfv.models.inputs import Map
+from distfv.models.quantities import Quantity
+
+#: "wall", "open" or "periodic"; or the state outside, by the names of its variables.
+Side = str | Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`initial` has the primitives or the fields, and any coefficients. Vectors default to 0."""
+
+    grid: Grid
+    equation: Equation
+    initial: Mapping[str, Map]
+    boundaries: Mapping[str, Side] = field(default_factory=dict)
+    scheme: Scheme = field(default=Scheme())
+    gauges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    real: str = "float64"
+    min_step: float | None = None
+    max_step: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.grid.radius:
+            raise InputError("only the flood model runs on the sphere")
+        law, names = self.law, self.grid.sides
+        for name in self.boundaries.keys() - {"default", *names}:
+            raise InputError(
+                f"boundary: a {self.grid.ndim}-D grid has no side {name!r}; {nearest(name, names)}"
+            )
+        for low, high in SIDES[: self.grid.ndim]:
+            if (self.side(low) == "periodic") != (self.side(high) == "periodic"):
+                raise InputError(f"boundary: {low} and {high} must both be periodic, or neither")
+        for name, side in zip(names, map(self.side, names), strict=True):
+            if isinstance(side, str) and side not in ("wall", "open", "periodic"):
+                raise InputError(
+                    f"boundary.{name}: must be wall, open, periodic or a state, not {side!r}"
+                )
+            if side == "wall" and not (law.has("reflect") or any(x.vector for x in law.fields)):
+                raise InputError(
+                    f"boundary.{name}: a wall needs a vector field or a reflect method, which "
+                    f'{law.name} lacks. Give a boundary of "open" or "periodic"'
+                )
+        self.scheme.suited(law)
+
+    @cached_property
+    def law(self) -> Law:
+        return Law(self.equation, self.grid.ndim)
+
+    def side(self, name: str) -> Side:
+        return self.boundaries.get(name, self.boundaries.get("default", "wall"))
+
+    @property
+    def periodic(self) -> tuple[bool, ...]:
+        return tuple(self.side(low) == "periodic" for low, _ in SIDES[: self.grid.ndim])
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        """The primitives, the coefficients, and then the other fields."""
+        law, found = self.law, dict[str, Quantity]()
+        for one in (*law.primitives, *law.coefficients, *law.fields):
+            for axis, row in enumerate(one.rows(law.ndim)):
+                text = one.name.replace("_", " ") + f" along {'xyz'[axis]}" * bool(one.vector)
+                found.setdefault(row, Quantity(row, one.units, text, one in law.coefficients))
+        return found
+
+    @property
+    def outputs(self) -> list[str]:
+        """The quantities that are written by default."""
+        return self.law.rows((*self.law.primitives, *self.law.coefficients))
+
+    @property
+    def bytes_per_cell(self) -> int:
+        """At most: three states, the coefficients, and the marks of walls."""
+        rows = 3 * len(self.law.rows(self.law.fields)) + len(self.law.rows(self.law.coefficients))
+        return rows * (4 if self.real == "float32" else 8) + 1

@@ -1,0 +1,1 @@
+"""Conservation laws, and the family of schemes that solves any of them."""
