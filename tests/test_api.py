@@ -267,7 +267,8 @@ def test_a_blast_resumes_on_other_ranks_and_is_drawn(distfv, tmp_path):
     assert distfv("plot", "out").stdout.count("wrote") == 4
 
 
-GAS = 'model = "Euler"\ngrid = { bounds = [0, 1], cells = 8 }\ninitial = { density = 1, pressure = 1 }\n'
+GAS = 'model = "Euler"\ngrid = { bounds = [0, 1], cells = 8 }\n'
+GAS += "initial = { density = 1, pressure = 1 }\n"
 WATER = 'grid = { bounds = [0, 1], cells = 8 }\nscheme.flux = "waf"\n'
 
 

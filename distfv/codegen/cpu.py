@@ -61,6 +61,25 @@ class _Stencil:
             self.ring_of[value] = depth, rows
             self.rings.setdefault((depth, rows), []).append(value)
         self.slot = {x: k for values in self.rings.values() for k, x in enumerate(values)}
+        self.prefetches = self._plan_prefetches() if self.is_solid else {}
+
+    def _plan_prefetches(self) -> dict[Stage, list[tuple[Node, Offset]]]:
+        """Long stages fetch each field's next row. In 2-D the hardware does as well by itself."""
+        schedule, stages = self.schedule, self.schedule.stages
+        fronts: dict[tuple[str, int], tuple[int, int, Node]] = {}
+        for stage in stages:
+            written = [x.target for x in self.kernel.stores if stage is stages[-1]]
+            for node in (x for x in (*schedule.nodes(stage), *written) if x.op == "field"):
+                _, y, z = schedule.offset(node)
+                front, key = (stage.lead + z, stage.high[1] + y), node.detail[:2]
+                if key not in fronts or front > fronts[key][:2]:
+                    fronts[key] = (*front, node)
+        work = {stage: len([*schedule.nodes(stage)]) for stage in stages}
+        plan: dict[Stage, list[tuple[Node, Offset]]] = {stage: [] for stage in stages}
+        for z, y, node in fronts.values():
+            stage = max(stages, key=lambda one: work[one] / (1 + len(plan[one])))
+            plan[stage].append((node, (0, y + 1 - stage.high[1], z - stage.lead)))
+        return plan
 
     def _rows_in_use(self, value: Node) -> int:
         """At once, of a value that is read only in its own plane; rounded up to a power of two."""
@@ -129,6 +148,8 @@ class _Stencil:
         ):
             out.line(f"const int64 cell = {cell};")
             for stage in stages:
+                for node, offset in self.prefetches.get(stage, ()):
+                    out.line(f"__builtin_prefetch(&{field_place(node, offset)});")
                 out.read = partial(self._read, stage)
                 if stage is self.schedule.stages[-1]:
                     self._finish()

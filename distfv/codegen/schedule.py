@@ -81,7 +81,7 @@ class Schedule:
             return node.args[0], self.offset(node)
         return (node, HERE) if self.owner.get(node, stage).level < stage.level else None
 
-    def _nodes(self, stage: Stage) -> Iterator[Node]:
+    def nodes(self, stage: Stage) -> Iterator[Node]:
         return walk(stage.values, lambda x: not x.varying or bool(self.handed_on(stage, x)))
 
     def _form_stages(self) -> None:
@@ -100,7 +100,7 @@ class Schedule:
 
     def _add(self, stage: Stage) -> None:
         """Give a stage the nodes that it needs first, and merge into it any that shares one."""
-        mine = [x for x in self._nodes(stage) if not self.handed_on(stage, x) and _is_costly(x)]
+        mine = [x for x in self.nodes(stage) if not self.handed_on(stage, x) and _is_costly(x)]
         mine += stage.values
         for other in {self.owner[x] for x in mine if x in self.owner}:
             self.stages.remove(other)
@@ -114,7 +114,7 @@ class Schedule:
         """Widen each stage to cover its readers. Returns how far beyond a box fields are read."""
         ghost, written = 0, self.kernel.written
         for stage in reversed(self.stages):
-            for node in self._nodes(stage):
+            for node in self.nodes(stage):
                 if read := self.handed_on(stage, node):
                     stage.reads.append(read)
                     source, (low, high) = self.owner[read[0]], _reach(stage, read[1])

@@ -34,7 +34,7 @@ class Face:
     def waves(self) -> tuple[Value, Value]:
         """Davis's bounds on the speeds of the waves that leave the face.
 
-        They and the contact are kept: a CPU overlaps short chains of divisions better than a long one.
+        They and the contact are kept, as a CPU overlaps short chains of divisions best.
         """
         (a, b), (c, d) = (self.law.speeds(q, self.axis) for q in (self.left, self.right))
         return keep(minimum(a, c)), keep(maximum(b, d))
