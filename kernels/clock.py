@@ -5,7 +5,7 @@ from enum import IntEnum
 from distfv.kernels.ops import Memory, Value, ceil, maximum, minimum, to_index, where
 from distfv.kernels.series import find_interval
 
-#: How fast steps may lengthen after water first appears on a slope, as a share of the time since.
+#: How fast steps may lengthen after a start, or after water appears, as a share of the time since.
 RAMP = 0.25
 
 

@@ -130,7 +130,10 @@ def test_powers_and_a_wall_of_ones_own(backend_name):
 
 def test_steps_callbacks_and_views():
     simulation, times = wave(comm=MPI.COMM_SELF), []
-    assert (simulation.step(3).steps, simulation.time) == (3, pytest.approx(3 * 0.9 / 64))
+    assert (simulation.step(3).steps, simulation.time) == (
+        3,
+        pytest.approx((0.5 + 0.625 + 0.78125) * 0.9 / 64),
+    )
     simulation.run(1, every=0.1, callback=lambda one: times.append(one.time) or one.time > 0.25)
     assert times == [0.1, 0.2, 0.3]
     simulation.state["c"][...] = 2

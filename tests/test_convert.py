@@ -114,6 +114,7 @@ def test_the_defaults_are_those_of_bg_flood(tmp_path):
     [
         ("dx = 5", "names no terrain"),
         ("dem = a.nc\ndx = five", "line 2: dx"),
+        ("dem = a.nc\ncf = 0,03", "line 2: cf"),
         ("dem = a.nc\nleft = 2", "line 2: left needs"),
         ("dem = a.nc\nriver = q.txt,1,2", "line 2: river"),
         ("dem = a.nc\nendtime = -4", "time.end"),

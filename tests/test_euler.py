@@ -208,3 +208,10 @@ def test_shallow_water_by_the_same_schemes(name):
     np.testing.assert_allclose(depth.sel(y=slice(-1, 4)), 1.45384, rtol=3e-3)
     assert float((depth[200:] > 1.227).mean()) * 10 == pytest.approx(1.5 * 4.183, abs=0.06)
     assert simulation.totals()["depth"] == pytest.approx(30, rel=1e-14)
+
+
+@pytest.mark.parametrize(("cells", "peer"), [(100, 3.839e-3), (400, 1.070e-3)])
+def test_sods_tube_is_about_as_sharp_as_in_pyclaw(cells, peer):
+    """Its mean errors in density are those of version 5.14, with Roe's solver and MC."""
+    found, exact = gas.run_tube("Sod", cells)
+    assert abs(found - exact)[0].mean() < 1.2 * peer

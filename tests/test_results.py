@@ -12,6 +12,9 @@ import xarray as xr
 from PIL import Image
 
 from distfv.errors import InputError
+from distfv.examples.synthetic import obstacle_course, stormy_sea
+from distfv.io.checkpoint import restore, write_checkpoint
+from distfv.io.results import Written
 from distfv.io.scores import score
 from tests import files
 from tests.floods import read, simulate
@@ -215,3 +218,17 @@ def test_hot_starts_and_nests(job, distfv, earlier):
         "which this run would replace"
         in distfv("run", "case.toml", "-o", "bay", "--overwrite", status=2).stderr
     )
+
+
+@pytest.mark.parametrize("course", [obstacle_course, stormy_sea])
+@pytest.mark.parametrize("time", [0.7, 3, 5])
+def test_every_feature_goes_on_from_a_checkpoint(tmp_path, course, time):
+    first, second = simulate(course("float32"), time), simulate(course("float32"))
+    write_checkpoint(tmp_path / "checkpoint.nc", first, {}, Written())
+    restore(tmp_path / "checkpoint.nc", second)
+    outcomes = []
+    for one in (first, second):
+        one.run(9)
+        maps = [read(one, name) for name in ("bed", "infiltration", *one.flood.maxima)]
+        outcomes.append([one.checksum(), one.accounts(), one.readings.flows([9]), *maps])
+    np.testing.assert_equal(*outcomes)

@@ -1,12 +1,14 @@
 """From the keys of a side to its segments, and the levels and discharges behind them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from distfv.case.earlier import Earlier
 from distfv.case.maps import about, overlapping
+from distfv.case.schema.forcing import Boundary as Keys
 from distfv.case.schema.forcing import Side, Station
 from distfv.case.schema.values import Series as SeriesKeys
 from distfv.case.series import Timeline
@@ -27,9 +29,12 @@ class Surroundings:
     ) -> None:
         self._grid, self._timeline, self._nests = grid, timeline, nests
 
-    def segments(self, side: str, given: Sequence[Side]) -> list[Boundary]:
+    def segments(self, side: str, given: Keys) -> list[Boundary]:
         axis = next(axis for axis, pair in enumerate(SIDES) if side in pair)
-        return [self._segment(axis, SIDES[axis].index(side), keys) for keys in given]
+        some = given.segments(side)
+        found = [self._segment(axis, SIDES[axis].index(side), keys) for keys in some]
+        is_named = some[-1] is not given.default
+        return [*found[:-1], replace(found[-1], is_needed=is_named and bool(found[-1].level))]
 
     def _segment(self, axis: int, end: int, keys: Side) -> Boundary:
         name, timeline = f"boundary.{SIDES[axis][end]}", self._timeline

@@ -47,9 +47,7 @@ def build_flood(case: schema.Case, grid: Grid, folder: Path) -> tuple[Flood, Tim
             for k, x in enumerate(case.inflow)
         ],
         structures=[build_structure(name, x, timeline) for name, x in case.structures],
-        boundaries={
-            side: around.segments(side, case.boundary.segments(side)) for side in grid.sides
-        },
+        boundaries={side: around.segments(side, case.boundary) for side in grid.sides},
         gauges={gauge.name: tuple(gauge.at) for gauge in case.gauge},
         sections={section.name: section.line for section in case.section},
         maxima=case.output.maxima,

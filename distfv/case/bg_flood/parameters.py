@@ -103,6 +103,8 @@ class Parameters:
         try:
             return float(entry.value)
         except ValueError:
+            if not re.search("[A-Za-z]", entry.value):
+                raise
             return self.file(entry.value)
 
     def leave(self, entry: Entry, reason: str) -> None:

@@ -32,6 +32,8 @@ _CAREFUL_STEPS = 32
 _MOST_HALVINGS = 12
 #: A step that is this much shorter than the first has collapsed.
 _COLLAPSE = 1e-9
+#: A jump in the starting state sends out waves faster than any in its cells, so steps start short.
+_FIRST_SHARE = 0.5
 
 
 class LawSimulation(Model):
@@ -224,7 +226,7 @@ class LawSimulation(Model):
         least = problem.min_step or (_COLLAPSE * first if 0 < first < math.inf else 1e-300)
         with self.subdomain.world.together():
             self._tick = stepper.bind_tick(
-                [StepLimit(Series.constant(0), np.array([longest]))], math.inf, least
+                [StepLimit(Series.constant(0), np.array([longest]))], _FIRST_SHARE * first, least
             )
 
     def _stencil(

@@ -1,5 +1,8 @@
 """Everything that forces a flood, as it is worked out before any device is involved."""
 
+import numpy as np
+
+from distfv.errors import InputError
 from distfv.models.shallow_water.ledger import mark_edges
 from distfv.models.shallow_water.rivers import Rivers
 from distfv.models.shallow_water.sections import Sections
@@ -18,6 +21,11 @@ class Plan:
         self.weather, self.sources = Weather(start), Sources(start)
         self.structures, self.segments = Structures(start), list(find_segments(start))
         with start.subdomain.world.together():
+            forced = [one.beds for one in self.segments if one.boundary.level]
+            if forced and np.isnan(np.concatenate(forced)).all():
+                raise InputError(
+                    "boundary: no cell with terrain data lies on a side that has a level"
+                )
             self.rivers, self.sides = Rivers(start, self.segments), Sides(start, self.segments)
             #: The places of the cells through which water can enter or leave.
             self.edges = mark_edges(start)

@@ -39,6 +39,8 @@ class Boundary:
     ramp: float = 0.0
     span: tuple[float, float] = (-math.inf, math.inf)
     name: str = "boundary"
+    #: Whether it is an error if none of its cells has data.
+    is_needed: bool = False
 
     @property
     def highest(self) -> Series | None:

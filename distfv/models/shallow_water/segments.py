@@ -26,10 +26,10 @@ class Segment:
         self._edge = end * (start.flood.grid.cells[axis] - 1)
         #: Of a segment that is forced, NaN where there is no data.
         self.beds = np.zeros(0)
-        if boundary.level or boundary.discharge or boundary.span != Boundary().span:
+        is_needed = boundary.is_needed or boundary.discharge or boundary.span != Boundary().span
+        if is_needed or boundary.level:
             self.beds = start.beds(self.cells(along))
         with start.subdomain.world.together():
-            is_needed = boundary.discharge or boundary.span != Boundary().span
             if is_needed and np.isnan(self.beds).all():
                 raise InputError(
                     f"{boundary.name} holds no cell with terrain data; the {self.side} side's "
