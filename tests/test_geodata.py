@@ -25,6 +25,7 @@ RELIEF = np.random.default_rng(0).integers(0, 400, (8, 12)) / 4
         ("x,y,z\n", "{x},{y},{z}", "\r\n"),
         ("\ufeffSurvey of 2019\n\nEasting;Northing;Height (m)\n", "{x};{y};{z}", "\n"),
         ("# by row\nY\tX\tZ\n", "{y}\t{x}\t{z}", "\n\n"),
+        ("height,lat_m,x\n", "{z},{y},{x}", "\n"),
         ("x y z(cm)\n", "  {x}   {y} {cm}", "\n"),
     ],
 )
@@ -48,6 +49,7 @@ def test_xyz_tables_in_any_order(job, tmp_path, head, row, end):
         ("0 0 1\n1 0 1\n2.4 0 1\n0 1 1\n", "x are not evenly spaced"),
         ("0 0 1\n1 0 1\n0 1 1\n0 0 2\n", "two values at x = 0, y = 0"),
         ("0 0 1\n1 0 l\n0 1 1\n1 1 1\n", "cannot be read as a table of numbers"),
+        ("x y z\nO 0 1\n1 0 1\n0 1 1\n1 1 1\n", "could not convert"),
         ("0 0\n1 0\n0 1\n", "2 columns of numbers"),
         ("2 ncols\n2 nrows\n0 xll\n0 yll\n1 cellsize\n-9 nodata\n1 2 3\n", "not a whole GeoClaw"),
         ("2 ncols\n2 nrows\n0 xll\n0 yll\n1 cellsize\n-9 nodata\n1 2 x 4\n", "not a whole GeoClaw"),
@@ -188,7 +190,7 @@ def test_polygons_carry_values_and_classes_in_layers(job, tmp_path):
 
 def test_land_cover_becomes_roughness_before_it_is_averaged(job, tmp_path):
     files.geotiff(tmp_path / "cover.tif", np.tile(np.uint8([10, 30]), (16, 12)), step=0.5)
-    (tmp_path / "n.csv").write_text("Class;Name;n\n10;Grass;0,02\n20;Town;9\n30;Wood;0,1\n")
+    (tmp_path / "n.csv").write_text("n;Name;Class\n0,02;Grass;10\n9;Town;20\n0,1;Wood;30\n")
     text = GRID + 'friction.manning = { file = "cover.tif", classes = %s }'
     for classes in ('"n.csv"', "{ 10 = 0.02, 30 = 0.1 }", "{ 10 = 0.02 }, other = 0.1"):
         flood = job(text % classes).problem

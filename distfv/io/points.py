@@ -1,6 +1,5 @@
 """Reads long text tables of coordinates: the points of a polygon, or of a raster."""
 
-import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.errors import InputError
-from distfv.io.tables import split_table
+from distfv.io.tables import AXIS_HEADINGS, split_table
 
 MAX_BYTES = 2 << 30
-
-_SECOND_AXIS = re.compile(r"(y|lat|latitude|north|northing)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,9 @@ def read_points(path: Path, count: int) -> Points:
         raise InputError(
             f"{path} has {len(used)} columns of numbers, but needs {', '.join('xyz'[:count])}"
         )
+    x, y = map(table.headed, AXIS_HEADINGS)
+    if x in used and y in used:
+        used = [x, y, *(k for k in used if k not in (x, y))]
     has_commas = any("," in cell for k in used for cell in table.column(k))
     try:
         frame = pd.read_csv(
@@ -61,10 +61,8 @@ def read_points(path: Path, count: int) -> Points:
         ).dropna(how="all")
     except ValueError as error:
         raise InputError(f"{path} cannot be read as a table of numbers: {error}") from error
-    columns = frame.to_numpy().T
+    columns = frame[used[:count]].to_numpy().T
     if not np.isfinite(columns[:2]).all():
         raise InputError(f"{path} has a row without both its coordinates")
     first = table.headings[used[0]] if table.headings else ""
-    if _SECOND_AXIS.match(first):
-        columns = columns[[1, 0, *range(2, count)]]
-    return Points(columns, first.lower().startswith(("lon", "lat")), table.units(used[-1]))
+    return Points(columns, first.lower().startswith("lon"), table.units(used[-1]))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.errors import InputError
-from distfv.io.tables import CLOCK, DATE, GAP, NUMBER, Table, read_table
+from distfv.io.tables import CLASS_HEADING, CLOCK, DATE, GAP, NUMBER, Table, read_table
 
 _ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -91,14 +91,18 @@ def _choose_column(path: Path, table: Table, wanted: str | int | None) -> int:
 
 
 def read_classes(path: Path, column: str | int | None) -> dict[float, float]:
-    """A table's values by the number in its first numeric column."""
+    """A table's values by class, which is the first number in a row unless a heading says."""
     table = read_table(path)
+    if (key := table.headed(CLASS_HEADING)) in table.value_columns:
+        table = replace(table, time_column=key)
     lines = np.array([number for number, _ in table.rows])
     columns = [table.column(k) for k in (table.time_column, _choose_column(path, table, column))]
     classes: dict[float, float] = {}
-    for line, key, value in zip(lines, *_numbers(path, lines, columns), strict=True):
-        if np.isnan(key + value) or classes.setdefault(key, value) != value:
-            raise InputError(f"{path}, line {line}: a class needs a number and just one value")
+    for line, name, value in zip(lines, *_numbers(path, lines, columns), strict=True):
+        if name % 1 != 0 or classes.setdefault(name, value) != value:
+            raise InputError(
+                f"{path}, line {line}: a class needs a whole number and just one value"
+            )
     return classes
 
 

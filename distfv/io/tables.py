@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,6 +22,11 @@ GAP = re.compile(r"|nan|na|n/a|#n/a|null|none|-+", re.IGNORECASE)
 
 _AFTER_DATE = re.compile(r"\d\d?:\d\d.*|[AP]M|UTC|GMT|Z|[-+]\d\d:\d\d", re.IGNORECASE)
 _TIME_HEADING = re.compile(r"#? *(t|time|date|datetime|timestamp|seconds)\s*([(\[_].*)?", re.I)
+AXIS_HEADINGS = tuple(
+    re.compile(rf"#? *({words})(?![a-z]).*", re.I)
+    for words in ("x|lon|long|longitude|east|easting", "y|lat|latitude|north|northing")
+)
+CLASS_HEADING = re.compile(r"#? *(class|code|id|category)(?![a-z]).*", re.I)
 
 Row = tuple[int, list[str]]
 
@@ -47,6 +53,10 @@ class Table:
     def column(self, index: int) -> list[str]:
         return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
 
+    def headed(self, pattern: re.Pattern[str]) -> int | None:
+        """The first column whose heading fits."""
+        return next((k for k, text in enumerate(self.headings) if pattern.fullmatch(text)), None)
+
     @property
     def value_columns(self) -> list[int]:
         """The other columns that hold a number; remarks and names do not."""
@@ -65,8 +75,8 @@ def read_table(path: Path) -> Table:
 
 def split_table(path: Path, text: str, entry: str) -> Table:
     """`entry` says what a row should hold."""
-    text = text.replace("\u2212", "-")
     text = re.sub(r"(?<=\d)[\u00a0\u202f](?=\d{3})", "", text)  # spaces between thousands
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     lines = [(k, line) for k, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
     rows = _split(lines, separator := _choose_separator(lines))
     last = next((cells for _, cells in reversed(rows) if _is_entry(cells)), None)
@@ -80,6 +90,10 @@ def split_table(path: Path, text: str, entry: str) -> Table:
     )
     while first and _has_time(cells := rows[first - 1][1], key) and len(cells) <= len(last):
         first -= 1
+    # Below sure headings, a row with a number is an entry however damaged, and not a title.
+    sure = [k for k, (_, cells) in enumerate(rows[:first]) if _is_headings(cells, last)]
+    below = range(sure[-1] + 1, first) if sure else ()
+    first = next((k for k in below if any(map(NUMBER.fullmatch, rows[k][1]))), first)
     entries = [row for row in rows[first:] if not row[1][0].startswith("#")]
     candidates = (_headings(cells, last) for _, cells in rows[:first])
     # Of two rows of headings, the second holds units.
@@ -88,8 +102,13 @@ def split_table(path: Path, text: str, entry: str) -> Table:
     headings = next(named, fitting[-1] if fitting else [])
     dated = (k for k, cell in enumerate(last) if DATE.match(cell) or CLOCK.fullmatch(cell))
     titled = (k for k, cell in enumerate(headings[: len(last)]) if _TIME_HEADING.fullmatch(cell))
-    below = fitting[-1] if fitting and fitting[-1] is not headings else []
-    return Table(headings, entries, next(dated, next(titled, key)), separator, below)
+    units = fitting[-1] if fitting and fitting[-1] is not headings else []
+    return Table(headings, entries, next(dated, next(titled, key)), separator, units)
+
+
+def _is_headings(cells: Sequence[str], entry: Sequence[str]) -> bool:
+    names = (_TIME_HEADING, *AXIS_HEADINGS, CLASS_HEADING)
+    return len(cells) >= len(entry) and any(x.fullmatch(cell) for x in names for cell in cells)
 
 
 def _is_time(cell: str) -> bool:
