@@ -30,7 +30,9 @@ Point = Annotated[list[Number], Listed, Field(min_length=1, max_length=3)]
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
 
     #: Keys of which only one may be given, and whether one must be.
     rivals: ClassVar[tuple[str, ...]] = ()
