@@ -194,10 +194,8 @@ def weighted_difference(a, by, out, totals):
 @pytest.mark.parametrize("real", ["float64", "float32"])
 def test_profiles_and_bundles(backend_name, real):
     backend, layout, rng = device(backend_name), Layout(Box((5, 7), (50, 300)), 1), default_rng(0)
-    a, weights = (
-        rng.random(layout.padded.shape).astype(real),
-        (1 + rng.random((2, 295))).astype(real),
-    )
+    a = rng.random(layout.padded.shape).astype(real)
+    weights = (1 + rng.random((2, 295))).astype(real)
     kernel = partial(backend.stencil, by=Weighted(backend.profile(weights.copy()), 2.0))
     proxy = SimpleNamespace(array=backend.array, stencil=kernel)
     found, _ = run_stencil(proxy, weighted_difference, layout, [layout.box], real, {"a": a}, 1)

@@ -85,10 +85,8 @@ def test_a_converted_case_runs_from_another_folder(distfv, tmp_path, parameters)
     assert case["deformation"][0]["time"] == 940
 
     distfv("run", "cases/new.toml", "-o", "out")
-    books, fields = (
-        files.summary(tmp_path / "out")["volume"],
-        files.variables(tmp_path / "out/fields.nc"),
-    )
+    books = files.summary(tmp_path / "out")["volume"]
+    fields = files.variables(tmp_path / "out/fields.nc")
     assert fields["time"].tolist() == [0, 10, 40, 60, 70, 90, 120]
     assert books["rain"] == pytest.approx(32000 * 0.0012)
     assert books["inflow"] > 240

@@ -54,10 +54,8 @@ def test_a_thin_strip_is_the_one_dimensional_flow(cells, across):
 
 def test_a_wall_of_no_data_is_a_wall():
     rng = np.random.default_rng(0)
-    bed, surface = (
-        0.3 * rng.random((20, 30)),
-        np.where(np.arange(30) < 10, 1.5, 0.2) + np.zeros((20, 1)),
-    )
+    bed = 0.3 * rng.random((20, 30))
+    surface = np.where(np.arange(30) < 10, 1.5, 0.2) + np.zeros((20, 1))
     plain = simulate(flood(grid_of((30, 20)), bed=bed, level=surface, manning=0.02), 15)
     framed = [np.pad(a, 2, constant_values=np.nan) for a in (bed, surface)]
     masked = simulate(

@@ -41,10 +41,8 @@ def test_a_river_reaches_its_normal_depth_from_a_dry_start(slope):
     ("law", "roughness"), [(friction.quadratic, 0.005), (friction.roughness_length, 0.01)]
 )
 def test_a_normal_depth_holds_back_a_flat_reach_by_any_law(law, roughness):
-    rough, outlet = (
-        Roughness(law, Map("roughness", roughness)),
-        Boundary("normal-depth", slope=1e-3),
-    )
+    rough = Roughness(law, Map("roughness", roughness))
+    outlet = Boundary("normal-depth", slope=1e-3)
     simulation = simulate(flood(grid_of((20,)), west=river(1.0), east=outlet, friction=rough), 1000)
     h = read(simulation, "depth")[-1:]
     assert law(h, roughness, G) / h**2 == pytest.approx(G * 1e-3, rel=0.02)

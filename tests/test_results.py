@@ -77,6 +77,7 @@ def test_results_land_in_their_place_and_add_up(distfv, tmp_path, town):
         pd.read_csv(out / name, float_precision="round_trip")
         for name in ("ledger.csv", "flows.csv")
     )
+    assert re.match(r"cell \(\d+, [5-9]\).*the depth is", files.summary(out)["step_limited_by"])
     assert len(ledger) > 8
     assert ledger["error"].max() < 1e-13
     assert ledger.iloc[-1].drop("time").to_dict() == files.summary(out)["volume"]

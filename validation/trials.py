@@ -106,10 +106,8 @@ def beach(work: Path, data: Path) -> Outcome:
     x, depths, levels = (fields(out, name) for name in ("x", "depth", "level"))
     curves = []
     for time in (35, 45, 55, 65):
-        wet, known = (
-            (depths[time // 5] > 1e-4) & (x < 20),
-            ~np.isnan(column := exact[:, time // 5 - 6]),
-        )
+        wet = (depths[time // 5] > 1e-4) & (x < 20)
+        known = ~np.isnan(column := exact[:, time // 5 - 6])
         lines = (x[wet], levels[time // 5][wet]), (exact[known, 0], column[known])
         curves.append(Curve(f"t = {time}", ("x / depth", "level / depth"), *lines))
     reached = fields(out, "max_depth", "maxima.nc") > 1e-4

@@ -101,10 +101,8 @@ class Simulation:
         execution: Execution | None,
     ) -> None:
         self._problem, self._job, self._world = problem, job, world
-        device, duration = (
-            shared_backend(world, backend, problem.real),
-            job.recording.end if job else None,
-        )
+        device = shared_backend(world, backend, problem.real)
+        duration = job.recording.end if job else None
         self._model = open_model(problem, world, device, execution or Execution(), duration)
         self.grid = problem.grid
 
@@ -213,10 +211,8 @@ class Simulation:
         if self._job:
             if end is not None or any(intervals):
                 raise InputError("a case has its own end and intervals: override them in from_case")
-            recording, place = (
-                self._job.recording,
-                Folder(Path(folder), self._job.recording.regions),
-            )
+            recording = self._job.recording
+            place = Folder(Path(folder), self._job.recording.regions)
             with world.together():
                 inputs = self._job.fingerprint(place) if world.is_root else {}
         else:

@@ -71,12 +71,10 @@ class Stencil:
         bind: Callable[[int, "Array", "Array"], "Launch"],
     ) -> None:
         self.shape = shape
-        self._backend, self._layout, self._reductions, self._bind = (
-            backend,
-            layout,
-            reductions,
-            bind,
-        )
+        self._backend = backend
+        self._layout = layout
+        self._reductions = reductions
+        self._bind = bind
         self._capacity = self._count = 0
 
     def __call__(self) -> None:

@@ -43,10 +43,8 @@ class Sky:
             density, north = wind.air_density / fluid.density, orientation(self._grid)[1]
             air = Air((parts[0], parts[1]), wind.drag, density, north)
         if pressure:
-            reference, weight = (
-                pressure.reference or _STANDARD_PRESSURE,
-                fluid.density * fluid.gravity,
-            )
+            reference = pressure.reference or _STANDARD_PRESSURE
+            weight = fluid.density * fluid.gravity
             heads = self._pressure(pressure.surface).then(lambda p: (p - reference) / weight)
             air = replace(air, pressure=heads, lifts_sides=pressure.reference is not None)
         return air

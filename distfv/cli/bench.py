@@ -97,10 +97,8 @@ class Bench:
         with world.together():
             host = layout.zeros(real)
             host[...] = 1
-            source, target = (
-                backend.array(host, layout),
-                backend.array(layout.zeros(real, 1), layout),
-            )
+            source = backend.array(host, layout)
+            target = backend.array(layout.zeros(real, 1), layout)
             launch = backend.stencil(copy_field, [layout.box], real, source=source, target=target)
         seconds = min(self._timed(backend.record([launch] * 10)) for _ in range(_REPEATS)) / 10
         rate = layout.box.size * world.size / seconds

@@ -91,10 +91,8 @@ def read_shapes(
     else:
         points = read_points(path, 2)
         shapes = _rings(path, points.columns.T)
-        values, crs = (
-            np.zeros(len(shapes)),
-            pyproj.CRS("EPSG:4326") if points.is_geographic else None,
-        )
+        values = np.zeros(len(shapes))
+        crs = pyproj.CRS("EPSG:4326") if points.is_geographic else None
     for _ in range(2):  # a collection may hold multipolygons
         shapes, owners = shapely.get_parts(shapes, return_index=True)
         values = values[owners]

@@ -61,12 +61,10 @@ class Model(ABC):
         execution: Execution | None,
         courant: float,
     ) -> None:
-        self.subdomain, self.grid, self.real, self.backend = (
-            subdomain,
-            subdomain.grid,
-            real,
-            backend,
-        )
+        self.subdomain = subdomain
+        self.grid = subdomain.grid
+        self.real = real
+        self.backend = backend
         #: The number of cells in the domain.
         self.cells = self.grid.box.size
         self._execution, world = execution or Execution(), subdomain.world
@@ -103,6 +101,19 @@ class Model(ABC):
             message = self._diagnosis()
             with self.subdomain.world.together():
                 raise SimulationError(message)
+
+    def limiting_cell(self) -> tuple[float, str]:
+        """The rate of the fastest signal, which limits the step, and words on where it is."""
+        worst: tuple[float, Index, str] = (-math.inf, (), "")
+        with np.errstate(all="ignore"):
+            for slab in self.subdomain.box.slabs():
+                rates = np.fmin(self._signal_rates(slab), np.inf)
+                if rates.max() > worst[0]:
+                    cell = slab.cell(int(rates.argmax()))
+                    worst = (float(rates.max()), cell, self._describe(Box.of(cell)))
+        candidates = self.subdomain.world.everyones(worst)
+        rate, cell, state = min(candidates, key=lambda one: (-one[0], one[1][::-1]))
+        return rate, f"{self.grid.describe(cell)}, where {state}"
 
     def checksum(self) -> str:
         return checksum(self.state, self.subdomain)
@@ -172,19 +183,10 @@ class Model(ABC):
         return [box], rim
 
     def _diagnosis(self) -> str:
-        """About the cell with the fastest signal."""
-        worst: tuple[float, Index, str] = (-math.inf, (), "")
-        with np.errstate(all="ignore"):
-            for slab in self.subdomain.box.slabs():
-                rates = np.fmin(self._signal_rates(slab), np.inf)
-                if rates.max() > worst[0]:
-                    cell = slab.cell(int(rates.argmax()))
-                    worst = (float(rates.max()), cell, self._describe(Box.of(cell)))
-        candidates, stepper = self.subdomain.world.everyones(worst), self.stepper
-        rate, cell, state = min(candidates, key=lambda one: (-one[0], one[1][::-1]))
-        place = f"at t = {self.time:.8g} s (step {stepper.steps}) in {self.grid.describe(cell)}"
+        (rate, cell), stepper = self.limiting_cell(), self.stepper
+        place = f"at t = {self.time:.8g} s (step {stepper.steps}) in {cell}"
         if math.isinf(rate):
-            return f"the state is not finite, or not physical, {place}, where {state}"
+            return f"the state is not finite, or not physical, {place}"
         step = stepper.courant / rate if rate else stepper.step
         least = f"time.min_step is {stepper.min_step:.3g} s"
-        return f"the time step collapsed to {step:.3g} s {place}, where {state}; {least}"
+        return f"the time step collapsed to {step:.3g} s {place}; {least}"

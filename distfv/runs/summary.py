@@ -52,6 +52,7 @@ def summarise(
         "format_version": FORMAT_VERSION,
         "steps": simulation.stepper.steps,
         "time": simulation.time,
+        "step_limited_by": simulation.limiting_cell()[1],
         "cells": simulation.grid.box.size,
         "precision": "single" if simulation.real == "float32" else "double",
         "checksum": simulation.checksum(),

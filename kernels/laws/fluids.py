@@ -51,10 +51,8 @@ class Euler:
 
     @property
     def fields(self) -> tuple[Field, ...]:
-        momentum, carried = (
-            Field("momentum", "kg m-2 s-1", vector=True),
-            [Field(f"{x}_mass", "kg m-3") for x in self.scalars],
-        )
+        momentum = Field("momentum", "kg m-2 s-1", vector=True)
+        carried = [Field(f"{x}_mass", "kg m-3") for x in self.scalars]
         return Field("density", "kg m-3"), momentum, Field("energy", "J m-3"), *carried
 
     @property

@@ -179,11 +179,9 @@ def law_stage(
 ) -> None:
     """`first_state` is that of the start of the step, which later stages blend in."""
     assert scheme.integrator is not None
-    axes, rows, weights = (
-        range(law.ndim)[:: -1 if is_reversed else 1],
-        [*state],
-        scheme.integrator.weights,
-    )
+    axes = range(law.ndim)[:: -1 if is_reversed else 1]
+    rows = [*state]
+    weights = scheme.integrator.weights
     for some in [[axis] for axis in axes] if scheme.split else [axes]:
         sweep = Sweep(law, scheme, some, clock[Clock.STEP], spacing, walls, careful)
         rows = sweep(law.at(rows, [*coefficients]))

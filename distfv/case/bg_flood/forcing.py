@@ -107,10 +107,8 @@ class _Boundaries:
         return _TYPES[entry.value]
 
     def _side(self, entry: Entry, parts: list[str]) -> dict[str, Any]:
-        kinds, files = (
-            [_TYPES[x] for x in parts if x in _TYPES],
-            [x for x in parts if x not in _TYPES],
-        )
+        kinds = [_TYPES[x] for x in parts if x in _TYPES]
+        files = [x for x in parts if x not in _TYPES]
         kind = kinds[-1] if kinds else "level"
         if kind in ("wall", "open"):
             return {"type": kind}
@@ -133,10 +131,8 @@ class _Boundaries:
                 "the terrain must be at hand to find where the polygon meets the sides"
             )
         shapes = read_shapes(self._given.located(self._given.file(place))[0])[0]
-        area, (west, south, east, north) = (
-            shapely.union_all(shapely.make_valid(shapes)),
-            self._extent,
-        )
+        area = shapely.union_all(shapely.make_valid(shapes))
+        (west, south, east, north) = self._extent
         edges = {
             "west": (west, south, west, north),
             "east": (east, south, east, north),

@@ -39,10 +39,8 @@ def _panels(run: Run, panels: Sequence[tuple[str, str]]) -> Figure:
     if len(panels) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {len(panels)}")
     for number, (name, field) in enumerate(shown, 1):
-        axes, units = (
-            figure.add_subplot(rows, columns, number),
-            _UNITS.get(field) or getattr(run.fields.variables.get(field), "units", "m/s"),
-        )
+        axes = figure.add_subplot(rows, columns, number)
+        units = _UNITS.get(field) or getattr(run.fields.variables.get(field), "units", "m/s")
         times, values = run.series(name, field)
         unit, size = time_unit(max(times, default=0))
         if (name, field) in run.observed:

@@ -68,10 +68,8 @@ class Flow:
     def _panels(self, frame: int) -> Iterator[tuple[str, Any, str]]:
         """The title, the values and the colours of each."""
         first, *others = self._names
-        values, steps = (
-            self._values(first, frame),
-            [self._run.fields[x][c] for x, c in zip("xy", self._cells, strict=True)],
-        )
+        values = self._values(first, frame)
+        steps = [self._run.fields[x][c] for x, c in zip("xy", self._cells, strict=True)]
         yield first, values, "viridis"
         if min(values.shape) > 1:
             steepness = np.hypot(*np.gradient(values, *steps[::-1]))

@@ -95,6 +95,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
                 f"in {summary['seconds']['total']:.1f} s"
             ),
         )
+        yield "Last step limited by", summary["step_limited_by"]
         yield "Checksum", summary["checksum"]
     yield "Program", fields.source
 

@@ -45,11 +45,9 @@ class LawSimulation(Model):
         assert self.scheme.courant and self.scheme.integrator
         super().__init__(start.subdomain, problem.real, backend, execution, self.scheme.courant)
         self._traced = start.traced
-        self._stages, self._halvings, self._careful_until = (
-            len(self.scheme.integrator.weights),
-            0,
-            0,
-        )
+        self._stages = len(self.scheme.integrator.weights)
+        self._halvings = 0
+        self._careful_until = 0
         with world.together():
             spare = (
                 layout.zeros(self.real, len(start.state)) for _ in range(1 + (self._stages > 1))
@@ -92,23 +90,20 @@ class LawSimulation(Model):
             path = path[:1] + path[-self._stages :]
             state, (send, receive) = path[number], self._exchanges[path[number]]
 
+            named: dict[str, Any] = {
+                "guard": self.stepper.guard,
+                "tune": self._execution.tune,
+                "state": state,
+                "next_state": path[number + 1],
+                "first_state": path[0] if number else None,
+                "stage": number,
+                "is_reversed": bool(turn and self.scheme.split),
+                "walls": self._walls,
+                "careful": careful,
+            }
+
             def update(part: Sequence[Box]) -> list[Stencil]:
-                named: dict[str, Any] = {
-                    "stage": number,
-                    "first_state": path[0] if number else None,
-                    "careful": careful,
-                }
-                named |= {"is_reversed": bool(turn and self.scheme.split), "walls": self._walls}
-                named |= {"guard": self.stepper.guard, "tune": self._execution.tune}
-                return (
-                    [
-                        self._stencil(
-                            law_stage, part, state=state, next_state=path[number + 1], **named
-                        )
-                    ]
-                    if part
-                    else []
-                )
+                return [self._stencil(law_stage, part, **named)] if part else []
 
             return [
                 ("send", send),

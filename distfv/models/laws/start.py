@@ -60,10 +60,8 @@ class Start:
 
     def _trace(self) -> Kernel:
         law, real = self.problem.law, self.problem.real
-        state, count = (
-            ArrayType(real, len(law.rows(law.fields)), True),
-            len(law.rows(law.coefficients)),
-        )
+        state = ArrayType(real, len(law.rows(law.fields)), True)
+        count = len(law.rows(law.coefficients))
         named = {"state": state, "next_state": state, "clock": ArrayType("float64"), "law": law}
         named |= {"scheme": self.scheme, "spacing": (1.0,) * law.ndim}
         named |= {"coefficients": ArrayType(real, count, True) if count else ()}

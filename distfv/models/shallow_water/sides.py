@@ -124,10 +124,8 @@ def _extend(start: Start, ghosts: Ghosts, segment: Segment) -> _Group:
     inner = np.where(start.kind[ghosts.inner] == Kind.NODATA, ghosts.edge, ghosts.inner)
     start.kind[ghosts.cells] = Kind.SEALED if boundary.type == "discharge" else Kind.BEYOND
     outside = np.zeros((len(Outside), len(inner)))
-    outside[Outside.BED], outside[Outside.DEPTH] = (
-        start.bed[ghosts.edge],
-        start.state[0, ghosts.edge],
-    )
+    outside[Outside.BED] = start.bed[ghosts.edge]
+    outside[Outside.DEPTH] = start.state[0, ghosts.edge]
     outside[Outside.OUTWARD] = ghosts.sign * start.state[1 + ghosts.axis, ghosts.edge]
     across, outside[Outside.WIDTH] = segment.sizes(ghosts.along)
     if boundary.type == "open":

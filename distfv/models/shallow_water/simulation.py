@@ -90,10 +90,8 @@ class Simulation(Model):
             fields.buffers, stepper, forcing, plan.rivers, plan.weather.lowering(forcing)
         )
         books = [self.ledger.book, plan.sections.bind(readings.faces, fields.crossed, stepper)]
-        halos, (interior, rim) = (
-            halo_plan(self.subdomain),
-            self._interior_and_rim(),
-        )
+        halos = halo_plan(self.subdomain)
+        (interior, rim) = self._interior_and_rim()
         stencils: list[tuple[Stencil, Sequence[Box]]] = []
         exchanges = Exchanges(
             plan.weather.forced("rain", forcing),

@@ -82,11 +82,9 @@ class Weather:
         return tuple(filter(None, (self.forced(name, forcing) for name in names)))
 
     def wind(self, forcing: Forcing) -> Wind | None:
-        air, east, north = (
-            self._flood.air,
-            self.forced("east", forcing),
-            self.forced("north", forcing),
-        )
+        air = self._flood.air
+        east = self.forced("east", forcing)
+        north = self.forced("north", forcing)
         return Wind(east, north, air.north, air.density, air.drag) if east and north else None
 
     def _series(self, name: str) -> Series:
