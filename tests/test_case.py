@@ -44,7 +44,7 @@ def test_finer_rasters_are_averaged_and_coarser_ones_interpolated(job, tmp_path)
     y, x = np.mgrid[:8, :12] + 0.5
     files.geotiff(tmp_path / "dem.tif", 3 * x - 2 * y, west=100)
     fine = job('terrain.elevation = "dem.tif"\ngrid.spacing = 0.25')
-    x, y = fine.flood.grid.centres(fine.flood.grid.box)
+    x, y = fine.problem.grid.centres(fine.problem.grid.box)
     np.testing.assert_allclose(
         bed_of(fine)[2:-2, 2:-2], (3 * (x - 100) - 2 * y)[2:-2, 2:-2], atol=1e-9
     )
@@ -182,7 +182,7 @@ def test_gaps_matter_only_within_the_run(job, tmp_path):
     with pytest.raises(InputError, match=r"rain\.csv, line 4 has no value"):
         job(f'{GRID}rain.rate = "rain.csv"', "time.end=300")
     bridged = job(f'{GRID}rain.rate = {{ file = "rain.csv", gaps = "skip" }}', "time.end=300")
-    assert bridged.flood.rain.integral(300) == pytest.approx(0.003)
+    assert bridged.problem.rain.integral(300) == pytest.approx(0.003)
 
 
 def test_overrides(job):

@@ -196,11 +196,16 @@ def test_every_example_can_be_written_out_and_run(distfv, tmp_path):
         name = line.split()[0]
         distfv("example", name, ranks=2)
         assert "exists" in distfv("example", name, status=2).stderr
-        end = "time.end=900" if name == "flood" else "time.end=2"
+        if (tmp_path / name / f"{name}.py").exists():  # test_api.py runs the scripts
+            continue
+        is_gas = '"euler"' in (tmp_path / name / f"{name}.toml").read_text()
+        end = f"time.end={900 if name == 'flood' else 0.01 if is_gas else 2}"
         distfv("run", f"{name}/{name}.toml", "-o", f"{name}-file", "--set", end)
         distfv("run", name, "--set", end, ranks=2)
         files.assert_same_results(tmp_path / f"{name}-results", tmp_path / f"{name}-file")
-        assert files.summary(tmp_path / f"{name}-file")["volume"]["error"] < 1e-13
+        summary = files.summary(tmp_path / f"{name}-file")
+        assert summary["status"] == "finished"
+        assert is_gas or summary["volume"]["error"] < 1e-13
 
 
 def test_a_terminal_gets_a_bar(tmp_path):

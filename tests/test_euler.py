@@ -95,13 +95,16 @@ def test_violent_flows_stay_positive_and_conserved(scheme, seed):
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_gas_that_parts_leaves_a_vacuum(precision):
     initial = {"density": 1, "pressure": 0.4, "u": lambda x: np.where(x < 0, -10, 10)}
-    found = (
-        Simulation(Grid((-1, 1), 400), Euler(), initial, boundary="open", precision=precision)
-        .run(0.07)
-        .to_xarray()
-    )
-    assert 0 < found.density.sel(x=slice(-0.3, 0.3)).max() < 1e-3
-    assert found.pressure.min() > 0
+    left_behind = []
+    for cells in (400, 800, 1600):
+        grid = Grid((-1, 1), cells)
+        simulation = Simulation(grid, Euler(), initial, boundary="open", precision=precision)
+        found = simulation.run(0.07).to_xarray()
+        assert min(found.density.min(), found.pressure.min()) > 0
+        left_behind.append(float(found.density.sel(x=slice(-0.3, 0.3)).max()))
+    # The exact density there is zero, and the error at a jump is of first order.
+    assert (-np.diff(np.log2(left_behind)) > 0.9).all()
+    assert left_behind[-1] < 1e-3
 
 
 @pytest.mark.parametrize(

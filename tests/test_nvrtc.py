@@ -1,4 +1,4 @@
-"""Every kernel compiles for an H100 without spilling registers. No GPU is needed."""
+"""Every kernel compiles for an H100, and spills registers only if it must. No GPU is needed."""
 
 import ctypes
 import importlib.util
@@ -6,6 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from distfv import Execution, Scheme
@@ -13,6 +14,7 @@ from distfv.backends.cpu import CpuBackend
 from distfv.backends.cupy import OPTIONS
 from distfv.backends.gpu import gpu_source
 from distfv.backends.known_answer import check_device
+from distfv.codegen.schedule import Schedule
 from distfv.examples.gases import four_quadrants, wind_tunnel
 from distfv.examples.synthetic import (
     catchment_storm,
@@ -27,6 +29,8 @@ from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.simulation import Simulation
 from distfv.schemes import Weno5
 from tests.floods import alone, flood, grid_of
+
+THREAD_BYTES = 255 * 4
 
 
 @cache
@@ -88,7 +92,14 @@ def all_kernels(real):
 
 @pytest.mark.parametrize("real", ["float64", "float32"])
 def test_kernels_compile_for_sm_90_without_spills(real):
+    too_large = []
     for kernel in all_kernels(real):
         log = compile_for_h100(gpu_source(kernel, "cuda").text)
         spills = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log)
-        assert set(spills) == {"0"}, f"{kernel.name}: {log}"
+        kept = sum(Schedule(kernel).depth.values()) if kernel.ndim else 0
+        if kept * np.dtype(real).itemsize > THREAD_BYTES:
+            too_large.append((kernel.name, kernel.ndim))
+        else:
+            assert set(spills) == {"0"}, f"{kernel.name}: {log}"
+    # Both orders of the wind tunnel's split step keep more doubles than a thread has registers for.
+    assert too_large == [("law_stage", 3)] * (2 if real == "float64" else 0)

@@ -25,10 +25,11 @@ from distfv.codegen.trace import Kernel, Store
 
 #: The size of a group in item kernels, and of the one group that folds a stencil's partial results.
 THREADS = 128
-#: The threads that a multiprocessor should hold at once, for light kernels and for those that keep
-#: more than `_LIGHT` values between stages. More would leave each too few registers.
+#: The threads that a multiprocessor should hold at once, for light kernels and for heavy ones.
+#: More would leave each too few registers.
 _RESIDENT_THREADS = {"float32": (640, 384), "float64": (384, 256)}
-_LIGHT = 62
+#: The most values that a light kernel keeps between stages, and reads in one stage.
+_LIGHT_KEPT, _LIGHT_READ = 62, 18
 _SHARED_BYTES = 48 << 10
 
 
@@ -80,7 +81,9 @@ class _Stencil:
 
     def source(self, dialect: str) -> Source:
         out = self.out
-        is_heavy = sum(self.schedule.depth.values()) > _LIGHT
+        is_heavy = sum(self.schedule.depth.values()) > _LIGHT_KEPT or any(
+            len(stage.reads) > _LIGHT_READ for stage in self.schedule.stages
+        )
         resident = max(_RESIDENT_THREADS[self.kernel.real][is_heavy] // self.threads, 1)
         with out.function(f"KERNEL({self.threads}, {resident})"):
             self._declare()
