@@ -73,10 +73,7 @@ def test_results_land_in_their_place_and_add_up(distfv, tmp_path, town):
             assert (raster.crs.to_epsg(), raster.bounds) == (32632, (5e5, 52e5, 500400, 5200240))
             assert next(raster.sample([(500155, 5200065)])) == expected > 1
 
-    ledger, flows = (
-        pd.read_csv(out / name, float_precision="round_trip")
-        for name in ("ledger.csv", "flows.csv")
-    )
+    ledger, flows = (pd.read_csv(out / name) for name in ("ledger.csv", "flows.csv"))
     assert re.match(r"cell \(\d+, [5-9]\).*the depth is", files.summary(out)["step_limited_by"])
     assert len(ledger) > 8
     assert ledger["error"].max() < 1e-13

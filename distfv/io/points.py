@@ -57,7 +57,6 @@ def read_points(path: Path, count: int) -> Points:
             skipinitialspace=True,
             encoding="utf-8-sig",
             encoding_errors="replace",
-            float_precision="round_trip",
         ).dropna(how="all")
     except ValueError as error:
         raise InputError(f"{path} cannot be read as a table of numbers: {error}") from error
