@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from distfv.errors import InputError
+from distfv.io.points import read_points
 from distfv.io.records import read_record
 
 
@@ -87,3 +88,12 @@ def test_columns_by_heading_or_number(record):
 def test_unclear_files_are_refused_by_line(record, text, message):
     with pytest.raises(InputError, match=message):
         record(text)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", '"#REF!"'])
+def test_a_failed_formula_is_not_taken_for_a_comment(record, tmp_path, error, end):
+    with pytest.raises(InputError, match="line 3 starts with the error #"):
+        record(end.join(["0,1", "# a comment", f"{error},2", "20,3"]))
+    with pytest.raises(InputError, match="line 3 starts with the error #"):
+        read_points(tmp_path / "series.csv", 2)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.errors import InputError
-from distfv.io.tables import AXIS_HEADINGS, split_table
+from distfv.io.tables import AXIS_HEADINGS, refuse_failed_formulas, split_table
 
 MAX_BYTES = 2 << 30
 
@@ -32,6 +32,7 @@ def read_points(path: Path, count: int) -> Points:
     import pandas as pd
 
     check_size(path)
+    refuse_failed_formulas(path)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = "".join(islice(iter(lambda: file.readline(10_000), ""), 300))
     table = split_table(path, head, f"{count} numbers")
