@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -201,7 +200,7 @@ class Simulation:
 
         began, world, problem = elapsed(), self._world, self._problem
         intervals = [
-            *map(_checked, ("interval",) * 3, (interval, gauge_interval, checkpoint_interval))
+            _checked("interval", x) for x in (interval, gauge_interval, checkpoint_interval)
         ]
         if self.steps or (resume and overwrite):
             raise InputError(
@@ -212,17 +211,15 @@ class Simulation:
             if end is not None or any(intervals):
                 raise InputError("a case has its own end and intervals: override them in from_case")
             recording = self._job.recording
-            place = Folder(Path(folder), self._job.recording.regions)
+            place = Folder(Path(folder), recording.regions)
             with world.together():
                 inputs = self._job.fingerprint(place) if world.is_root else {}
         else:
             assert isinstance(problem, Problem)
             quantities = [problem.quantities[name] for name in problem.outputs]
-            framing = Framing(None, self.grid.box, quantities, Every(interval, self._end(end)), ())
-            recording = Recording(self._end(end), [framing], gauge_interval, checkpoint_interval)
-            recording = replace(
-                recording, case={"equation": problem.law.name, "grid": str(self.grid)}
-            )
+            stop, case = self._end(end), {"equation": problem.law.name, "grid": str(self.grid)}
+            framing = Framing(None, self.grid.box, quantities, Every(interval, stop), ())
+            recording = Recording(stop, [framing], gauge_interval, checkpoint_interval, case=case)
             inputs, place = self._fingerprint([end, interval, gauge_interval]), Folder(Path(folder))
         claim = Claim(world, place, inputs, resume, overwrite)
         with ExitStack() as stack:

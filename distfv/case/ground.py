@@ -68,17 +68,13 @@ class Ground:
         earth, grid = self._case.earth, self._grid
         if grid.radius and earth.latitude is not None:
             raise InputError("earth.latitude: a grid in degrees has latitudes of its own")
-        if not (
-            grid.radius or earth.latitude is not None if earth.rotation is None else earth.rotation
-        ):
+        # On the sphere the kernel scales the pole's value to each row.
+        latitude = 90 if grid.radius else earth.latitude
+        is_rotating = latitude is not None if earth.rotation is None else earth.rotation
+        if not is_rotating:
             return None
-        latitude = (
-            90
-            if grid.radius
-            else orientation(grid)[0]
-            if earth.latitude is None
-            else earth.latitude
-        )
+        if latitude is None:
+            latitude = orientation(grid)[0]
         if latitude is None or grid.ndim != 2:
             raise InputError("earth.rotation: needs a 2-D grid with a CRS or an earth.latitude")
         return 2 * _EARTH_SPIN * math.sin(math.radians(latitude))

@@ -151,9 +151,8 @@ class Results:
                 self._folder.gauges,
                 named_rows(readings.gauge_names, times, readings.gauges(times)),
             )
-        if readings.flow_names and (
-            later := [time for time in times if time]
-        ):  # a flow needs a step
+        later = [time for time in times if time]  # a flow needs a step
+        if readings.flow_names and later:
             self._append(
                 self._folder.flows, named_rows(readings.flow_names, later, readings.flows(later))
             )

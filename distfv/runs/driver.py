@@ -143,9 +143,8 @@ class Driver:
             summary = {"status": status, **({"message": message} if message else {})}
             details = summarise(self._recording, simulation, self._inputs)
         seconds = self._write_summary(summary, details)
-        if (
-            compress
-        ):  # only now that the run counts as finished: a resumed one must add to its files
+        # Only now that the run counts as finished: a resumed one must add to its files.
+        if compress:
             with self._timing("output"):
                 self._compress(output.pack)
             seconds = self._write_summary(summary, details)
@@ -177,11 +176,10 @@ class Driver:
 
     def _compress(self, step: float | None) -> None:
         files = [(self._folder.frames(framing.name), step) for framing in self._recording.framings]
+        if self._simulation.maps:
+            files.append((self._folder.maxima, None))
         with self._world.together():
-            for path, each in [
-                *files,
-                *[(self._folder.maxima, None)] * bool(self._simulation.maps),
-            ][self._world.rank :: self._world.size]:
+            for path, each in files[self._world.rank :: self._world.size]:
                 repack(path, each)
 
     @contextmanager
