@@ -8,8 +8,9 @@ from mpi4py import MPI
 from distfv.backends import open_backend
 from distfv.grid import SIDES, Grid
 from distfv.kernels.friction import manning
+from distfv.maps import Map
 from distfv.models.execution import Execution
-from distfv.models.inputs import ChangingMap, Map, Series
+from distfv.models.inputs import ChangingMap, Series
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Boundary, Flood, Inflow, Roughness
 from distfv.models.shallow_water.simulation import Simulation

@@ -165,7 +165,7 @@ class RawModule:
 class Nccl:
     """The module and the communicator in one. Like NCCL, it takes bare addresses and no tags."""
 
-    NCCL_FLOAT32, NCCL_FLOAT64, NCCL_MAX = 7, 8, 2
+    NCCL_FLOAT32, NCCL_FLOAT64, NCCL_SUM, NCCL_MAX = 7, 8, 0, 2
 
     def __init__(self, gpu):
         self.gpu, self.group = gpu, None
@@ -197,11 +197,12 @@ class Nccl:
         self.gpu.streams[stream].queue(lambda: self._wait([call() for call, _ in calls]))
 
     def allReduce(self, source, target, count, kind, op, stream):
-        assert (source, op) == (target, self.NCCL_MAX)
+        assert source == target
+        op = {self.NCCL_SUM: MPI.SUM, self.NCCL_MAX: MPI.MAX}[op]
         values = self._at(target, count, kind)
         self.gpu.counts["reductions"] += 1
         self.gpu.streams[stream].queue(
-            lambda: self._wait([self.comm.Iallreduce(MPI.IN_PLACE, values, MPI.MAX)])
+            lambda: self._wait([self.comm.Iallreduce(MPI.IN_PLACE, values, op)])
         )
 
     def _at(self, address, count, kind):

@@ -6,7 +6,8 @@ import pytest
 from distfv.grid import Grid
 from distfv.kernels import friction
 from distfv.kernels.infiltration import GreenAmpt, Losses
-from distfv.models.inputs import ChangingMap, Map, Series
+from distfv.maps import Map
+from distfv.models.inputs import ChangingMap, Series
 from distfv.models.shallow_water.earthquakes import Fault, Movement, moving_bed
 from distfv.models.shallow_water.problem import Air, Roughness, Soil
 from tests.floods import (

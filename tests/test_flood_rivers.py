@@ -7,7 +7,8 @@ import pytest
 
 from distfv.errors import InputError
 from distfv.kernels import friction
-from distfv.models.inputs import Map, Profile, Series
+from distfv.maps import Map
+from distfv.models.inputs import Profile, Series
 from distfv.models.shallow_water.problem import Boundary, Inflow, Roughness, Structure
 from tests.floods import G, discharge, flood, grid_of, level, read, series, simulate, volume
 

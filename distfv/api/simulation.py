@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from mpi4py import MPI
 
-from distfv.api.arrays import Values, as_map, snapshot
+from distfv.api.arrays import snapshot
 from distfv.errors import InputError, nearest
 from distfv.grid import Grid
 from distfv.kernels.laws.law import Equation
 from distfv.kernels.laws.scheme import Scheme
+from distfv.maps import Values, as_map
 from distfv.models.execution import Execution
 from distfv.models.laws.problem import Problem, Side
 from distfv.models.laws.simulation import LawSimulation
@@ -64,7 +65,7 @@ class Simulation:
         problem = Problem(
             grid,
             equation,
-            {name: as_map(grid, name, values) for name, values in initial.items()},
+            {name: as_map(grid, f"initial[{name!r}]", x) for name, x in initial.items()},
             {"default": boundary} if isinstance(boundary, str) else boundary,
             scheme or Scheme(),
             {name: tuple(at) for name, at in (gauges or {}).items()},
@@ -200,7 +201,9 @@ class Simulation:
 
         began, world, problem = elapsed(), self._world, self._problem
         intervals = [
-            _checked("interval", x) for x in (interval, gauge_interval, checkpoint_interval)
+            _checked("interval", interval),
+            _checked("gauge_interval", gauge_interval),
+            _checked("checkpoint_interval", checkpoint_interval),
         ]
         if self.steps or (resume and overwrite):
             raise InputError(

@@ -13,7 +13,7 @@ from distfv.case.schema.values import find
 from distfv.case.series import Timeline
 from distfv.errors import InputError
 from distfv.grid import Box, Grid
-from distfv.models.inputs import Map
+from distfv.maps import Map
 
 if TYPE_CHECKING:
     from distfv.io.rasters import Raster

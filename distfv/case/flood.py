@@ -12,7 +12,7 @@ from distfv.case.weather import Sky
 from distfv.case.works import build_inflow, build_structure
 from distfv.errors import InputError
 from distfv.grid import Grid
-from distfv.models.inputs import Map
+from distfv.maps import Map
 from distfv.models.shallow_water.earthquakes import moving_bed
 from distfv.models.shallow_water.problem import REALS, Flood
 

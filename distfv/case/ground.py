@@ -15,7 +15,7 @@ from distfv.errors import InputError
 from distfv.grid import Box, Grid
 from distfv.kernels import friction
 from distfv.kernels.infiltration import GreenAmpt, Losses
-from distfv.models.inputs import Map
+from distfv.maps import Map
 from distfv.models.shallow_water.earthquakes import Fault, Movement
 from distfv.models.shallow_water.problem import Roughness, Soil
 

@@ -14,7 +14,7 @@ from distfv.case.schema.values import Layer
 from distfv.errors import InputError
 from distfv.grid import AXES, Box, Grid
 from distfv.io.units import metres_per
-from distfv.models.inputs import Map
+from distfv.maps import Map
 
 if TYPE_CHECKING:
     from distfv.io.polygons import Polygons

@@ -15,7 +15,8 @@ from distfv.case.series import Timeline
 from distfv.case.sources import Source
 from distfv.errors import InputError
 from distfv.grid import Grid
-from distfv.models.inputs import ChangingMap, Lattice, Map, Series, sampled
+from distfv.maps import Map
+from distfv.models.inputs import ChangingMap, Lattice, Series, sampled
 from distfv.models.shallow_water.problem import Air
 
 if TYPE_CHECKING:

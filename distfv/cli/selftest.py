@@ -14,8 +14,8 @@ from distfv.errors import InputError
 from distfv.examples.gases import wind_tunnel
 from distfv.examples.synthetic import obstacle_course, stormy_sea
 from distfv.grid import Grid
+from distfv.maps import Map
 from distfv.models.execution import Execution
-from distfv.models.inputs import Map
 from distfv.models.laws.problem import Problem
 from distfv.models.opening import open_model, shared_backend
 from distfv.models.shallow_water.balance import read_start

@@ -18,16 +18,19 @@ from distfv.codegen.trace import Kernel, Store, array_name
 
 #: Entries on each side of a row that vectors may touch beyond a box and its ghost cells.
 MARGIN = 32
+#: Fewer items would not repay waking the threads.
+_SHARED_ITEMS = 20_000
 
 
 def item_source(kernel: Kernel) -> Source:
     out = Printer(kernel)
-    with (
-        out.function("void"),
-        _flushing(out),
-        out.block("for (int64 item_ = 0; item_ < count; ++item_)"),
-    ):
-        out.item()
+    out.line("int threads = 1;")
+    with out.function("void"):
+        out.line(f"#pragma omp parallel num_threads(threads) if (count > {_SHARED_ITEMS})")
+        with out.block(""), _flushing(out):
+            out.line("#pragma omp for")
+            with out.block("for (int64 item_ = 0; item_ < count; ++item_)"):
+                out.item()
     return out.source(header("cpu.h"), header("scalar.h"))
 
 

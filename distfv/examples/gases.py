@@ -10,7 +10,7 @@ from distfv.examples.synthetic import formula
 from distfv.grid import Grid
 from distfv.kernels.laws.fluids import Euler
 from distfv.kernels.laws.scheme import Scheme
-from distfv.models.inputs import Map
+from distfv.maps import Map
 from distfv.models.laws.problem import Problem, Side
 
 #: Density, u, v and pressure in the south-west, south-east, north-west and north-east.

@@ -11,7 +11,8 @@ import numpy as np
 from distfv.grid import Grid
 from distfv.kernels.friction import manning, roughness_length
 from distfv.kernels.infiltration import GreenAmpt, Losses
-from distfv.models.inputs import ChangingMap, Lattice, Map, Profile, Series
+from distfv.maps import Map
+from distfv.models.inputs import ChangingMap, Lattice, Profile, Series
 from distfv.models.shallow_water.outputs import MAXIMA, MORE_MAXIMA
 from distfv.models.shallow_water.problem import (
     Air,

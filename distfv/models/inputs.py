@@ -1,4 +1,4 @@
-"""What a model is given: maps, which vary in space, and series, which vary in time."""
+"""What a model is given that varies in time: series, and maps that change."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,34 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from distfv.grid import Box
 from distfv.kernels.series import Knot, integral_to, value_at
-
-
-@dataclass(frozen=True)
-class Map:
-    """A constant, or the values in any box of cells, NaN where there are none.
-
-    A cell's value must not depend on the box that is asked for. The texts are for messages.
-    """
-
-    name: str
-    source: float | Callable[[Box], ArrayLike]
-    remedy: str = 'To fill gaps, put a constant beneath it, as in [0, "file.tif"]'
-
-    def __call__(self, box: Box) -> NDArray[np.float64]:
-        values = self.source(box) if callable(self.source) else self.source
-        return np.broadcast_to(np.asarray(values, np.float64), box.shape)
-
-    def then(self, function: Callable[[Any, Box], Any]) -> "Map":
-        """The map of a function of its values, and of the box that they fill."""
-        return replace(self, source=lambda box: function(self(box), box))
-
-    def scaled(self, factor: float) -> "Map":
-        """A constant stays one."""
-        if callable(self.source):
-            return self.then(lambda values, _: values * factor)
-        return replace(self, source=self.source * factor)
+from distfv.maps import Map
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from distfv.backends.base import Array
 from distfv.grid import Box
 from distfv.kernels.forcing import interpolate_frame
-from distfv.models.inputs import ChangingMap, Lattice, Map
+from distfv.maps import Map
+from distfv.models.inputs import ChangingMap, Lattice
 
 #: Gives a map as a field in host memory, with zero outside the domain.
 Reader = Callable[[Map], NDArray[Any]]

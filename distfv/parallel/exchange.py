@@ -21,17 +21,19 @@ class Plan:
     receives: Mapping[int, Cells]
 
 
-def halo_plan(subdomain: Subdomain) -> Plan:
-    """Fill every ghost cell that some rank owns, corners and periodic images included."""
+def halo_plan(subdomain: Subdomain, width: int | None = None) -> Plan:
+    """Fill each ghost cell within `width` that some rank owns, corners and periodic images too."""
     layout, me = subdomain.layout, subdomain.world.rank
+    width = subdomain.ghost if width is None else width
+    reach = layout.box.grown(width)
     sends: dict[int, list[Box]] = {}
     receives: dict[int, list[Box]] = {}
     for peer, window in enumerate(subdomain.windows):
-        wanted = window.grown(subdomain.ghost)
+        wanted = window.grown(width)
         for image in subdomain.images:
             if peer == me and not any(image):
                 continue
-            if box := layout.padded & window.moved(image):
+            if box := reach & window.moved(image):
                 receives.setdefault(peer, []).append(box)
             if box := layout.box & wanted.moved([-d for d in image]):
                 sends.setdefault(peer, []).append(box)

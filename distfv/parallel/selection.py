@@ -127,4 +127,8 @@ def reduction_is_right(transport: Transport) -> bool:
     table = transport.backend.array(np.full(2, float(world.rank)))
     reduce = transport.maximum(table, 1)
     reduce()
-    return bool(table.get().tolist() == [world.rank, world.size - 1])
+    is_right = table.get().tolist() == [world.rank, world.size - 1]
+    table.set([1, 2])
+    for launch in (transport.total(table), *transport.overlapped_total(table)):
+        launch()
+    return bool(is_right and table.get().tolist() == [world.size**2, 2 * world.size**2])

@@ -1,8 +1,9 @@
 """How halos and reductions travel between the devices of different ranks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from mpi4py import MPI
@@ -36,10 +37,21 @@ class Transport(ABC):
 
     def maximum(self, table: Array, first: int = 0) -> Launch:
         """A launch that makes each entry from `first` on the largest of all ranks. None is NaN."""
-        return self._maximum(table, first) if self.world.size > 1 else nothing
+        return self._reduction(table, first, MPI.MAX) if self.world.size > 1 else nothing
+
+    def total(self, table: Array) -> Launch:
+        """A launch that makes each entry its sum over all ranks."""
+        return self._reduction(table, 0, MPI.SUM) if self.world.size > 1 else nothing
+
+    def overlapped_total(self, table: Array) -> tuple[Launch, Launch]:
+        """The same in two launches, between which other work goes on."""
+        return self._overlapped_total(table) if self.world.size > 1 else (nothing, nothing)
 
     @abstractmethod
-    def _maximum(self, table: Array, first: int) -> Launch: ...
+    def _reduction(self, table: Array, first: int, op: MPI.Op) -> Launch: ...
+
+    @abstractmethod
+    def _overlapped_total(self, table: Array) -> tuple[Launch, Launch]: ...
 
 
 class HostTransport(Transport):
@@ -69,16 +81,30 @@ class HostTransport(Transport):
 
         return start, finish
 
-    def _maximum(self, table: Array, first: int) -> Launch:
+    def _reduction(self, table: Array, first: int, op: MPI.Op) -> Launch:
         mirror = self._exposed(table)
         entries = mirror.host[first:]
 
         def reduce() -> None:
             mirror.pull()
-            self.world.maximum_in_place(entries)
+            self.world.reduce_in_place(entries, op)
             mirror.push()
 
         return reduce
+
+    def _overlapped_total(self, table: Array) -> tuple[Launch, Launch]:
+        # Through the host even with GPU-aware MPI, which is reliable only in the blocking form.
+        mirror, requests = self.backend.mirror(table), [MPI.REQUEST_NULL]
+
+        def start() -> None:
+            mirror.pull()
+            requests[0] = self.world.comm.Iallreduce(MPI.IN_PLACE, mirror.host, MPI.SUM)
+
+        def finish() -> None:
+            self.world.wait(requests)
+            mirror.push()
+
+        return start, finish
 
     def _exposed(self, array: Array) -> Mirror:
         """The memory that MPI is given for an array."""
@@ -107,39 +133,49 @@ class NcclTransport(Transport):
         super().__init__(world, backend)
         self._nccl, self._cuda, self._compute = nccl, cupy.cuda, backend.stream
         self._types = {"float32": nccl.NCCL_FLOAT32, "float64": nccl.NCCL_FLOAT64}
-        # Halos have a stream of their own, so that they travel while the interior is computed.
-        self._halos = cupy.cuda.Stream(non_blocking=True)
+        # A second stream, on which messages travel while the first computes.
+        self._aside = cupy.cuda.Stream(non_blocking=True)
         name = world.roots(nccl.get_unique_id() if world.is_root else None)
         self._comm = nccl.NcclCommunicator(world.size, name, world.rank)
 
     def messages(self, outgoing: Parcels, incoming: Parcels) -> tuple[Launch, Launch]:
-        packed, arrived = (self._cuda.Event(disable_timing=True) for _ in range(2))
         calls = [
             (call, parcels.buffer.data[stretch], peer)
             for call, parcels in ((self._comm.recv, incoming), (self._comm.send, outgoing))
             for peer, stretch in parcels.stretches.items()
         ]
 
-        def start() -> None:
-            packed.record(self._compute)
-            self._halos.wait_event(packed)
+        def exchange(stream: int) -> None:
             self._nccl.groupStart()
             for call, part, peer in calls:
-                call(part.data.ptr, *self._described(part), peer, self._halos.ptr)
+                call(part.data.ptr, *self._described(part), peer, stream)
             self._nccl.groupEnd()
-            arrived.record(self._halos)
+
+        return self._overlapped(exchange)
+
+    def _reduction(self, table: Array, first: int, op: MPI.Op) -> Launch:
+        return partial(self._all_reduce(table.data[first:], op), self._compute.ptr)
+
+    def _overlapped_total(self, table: Array) -> tuple[Launch, Launch]:
+        return self._overlapped(self._all_reduce(table.data, MPI.SUM))
+
+    def _all_reduce(self, entries: Any, op: MPI.Op) -> Callable[[int], None]:
+        """It takes the stream."""
+        code = self._nccl.NCCL_SUM if op is MPI.SUM else self._nccl.NCCL_MAX
+        return lambda stream: self._comm.allReduce(
+            entries.data.ptr, entries.data.ptr, *self._described(entries), code, stream
+        )
+
+    def _overlapped(self, queue: Callable[[int], None]) -> tuple[Launch, Launch]:
+        ready, arrived = (self._cuda.Event(disable_timing=True) for _ in range(2))
+
+        def start() -> None:
+            ready.record(self._compute)
+            self._aside.wait_event(ready)
+            queue(self._aside.ptr)
+            arrived.record(self._aside)
 
         return start, lambda: self._compute.wait_event(arrived)
-
-    def _maximum(self, table: Array, first: int) -> Launch:
-        entries = table.data[first:]
-        return lambda: self._comm.allReduce(
-            entries.data.ptr,
-            entries.data.ptr,
-            *self._described(entries),
-            self._nccl.NCCL_MAX,
-            self._compute.ptr,
-        )
 
     def _described(self, part: Any) -> tuple[int, int]:
         return part.size, self._types[part.dtype.name]

@@ -62,17 +62,17 @@ class World:
         self.barrier()
         return self.comm.allgather(value)
 
-    def maximum_in_place(self, values: Any) -> None:
+    def reduce_in_place(self, values: Any, op: MPI.Op) -> None:
         # GPU-aware libraries reliably take device memory only in the blocking form.
         if self._crowded and isinstance(values, np.ndarray):
-            self.wait([self.comm.Iallreduce(MPI.IN_PLACE, values, MPI.MAX)])
+            self.wait([self.comm.Iallreduce(MPI.IN_PLACE, values, op)])
         else:
-            self.comm.Allreduce(MPI.IN_PLACE, values, MPI.MAX)
+            self.comm.Allreduce(MPI.IN_PLACE, values, op)
 
     def anyone(self, *flags: bool) -> list[bool]:
         """Which of some flags are set on any rank."""
         values = np.array(flags, np.int32)
-        self.maximum_in_place(values)
+        self.reduce_in_place(values, MPI.MAX)
         return [bool(value) for value in values]
 
     def roots(self, value: T) -> T:

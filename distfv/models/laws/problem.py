@@ -8,7 +8,7 @@ from distfv.errors import InputError, nearest
 from distfv.grid import SIDES, Grid
 from distfv.kernels.laws.law import Equation, Law
 from distfv.kernels.laws.scheme import Scheme
-from distfv.models.inputs import Map
+from distfv.maps import Map
 from distfv.models.quantities import Quantity
 
 #: "wall", "open" or "periodic"; or the state outside, by the names of its variables.

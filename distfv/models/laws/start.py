@@ -11,11 +11,11 @@ from distfv.errors import InputError, nearest
 from distfv.grid import Box
 from distfv.kernels.laws.law import Law, Point
 from distfv.kernels.laws.step import law_stage
+from distfv.maps import Map
 from distfv.models.ghosts import side_ghosts
-from distfv.models.inputs import Map
 from distfv.models.laws.problem import Problem
-from distfv.models.maps import MapReader
 from distfv.parallel.decomposition import decompose
+from distfv.parallel.reader import MapReader
 from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.world import World
 
@@ -72,7 +72,7 @@ class Start:
         problem, law, layout = self.problem, self.problem.law, self.subdomain.layout
         known = law.rows(law.coefficients)
         rows, is_primitive = _variables(law, "initial", problem.initial, known)
-        reader = MapReader(self.subdomain, self.walls, problem.real)
+        reader = MapReader(self.subdomain, problem.real)
         maps = [problem.initial.get(row, Map(row, 0.0)) for row in rows + known]
         for (box, _), *slabs in zip(
             self.subdomain.parts(), *(reader.slabs(x, True) for x in maps), strict=True

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from distfv.grid import Box
-from distfv.models.inputs import ChangingMap, Map
+from distfv.maps import Map
+from distfv.models.inputs import ChangingMap
 
 #: mu / (lambda + mu).
 _ELASTICITY = 0.5

@@ -12,7 +12,8 @@ from distfv.grid import SIDES, Box, Grid
 from distfv.kernels.friction import Law
 from distfv.kernels.geometry import Geometry
 from distfv.kernels.infiltration import GreenAmpt, Losses
-from distfv.models.inputs import ChangingMap, Map, Profile, Series
+from distfv.maps import Map
+from distfv.models.inputs import ChangingMap, Profile, Series
 from distfv.models.quantities import Quantity
 from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MORE_FIELDS, QUANTITIES
 

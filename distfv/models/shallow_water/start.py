@@ -10,8 +10,8 @@ from distfv.errors import InputError
 from distfv.grid import Index
 from distfv.kernels.terrain import Kind
 from distfv.models.gauges import gathered
-from distfv.models.maps import MapReader
 from distfv.models.shallow_water.problem import Flood
+from distfv.parallel.reader import MapReader
 from distfv.parallel.subdomain import Subdomain
 
 _SEA_DEPTH = 100.0
@@ -30,7 +30,7 @@ class Start:
         world.require_memory(layout.size * flood.bytes_per_cell, f"a grid of {flood.grid}")
         with world.together():
             self.kind = layout.zeros(np.uint8)
-            self.maps = MapReader(subdomain, self.kind, flood.real)
+            self.maps = MapReader(subdomain, flood.real, self.kind)
             elevation = self._read_terrain()
             survey = self._survey(elevation)
         counts, lows, highs, slopes = zip(*world.everyones(survey), strict=True)

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from distfv.backends.base import Backend
 from distfv.kernels.forcing import Forced, Wind
-from distfv.models.inputs import ChangingMap, Map, Series
-from distfv.models.maps import MapReader
+from distfv.maps import Map
+from distfv.models.inputs import ChangingMap, Series
 from distfv.models.shallow_water.sources import wetting_limit
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Forcing, StepLimit
 from distfv.models.streams import Stream
+from distfv.parallel.reader import MapReader
 
 #: The most that the Earth may turn a flow in one step, in radians.
 _TURN = 0.1

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from distfv.errors import InputError
 from distfv.grid import Box
 from distfv.kernels.terrain import Kind
-from distfv.models.inputs import Map
+from distfv.maps import Map
 from distfv.parallel.subdomain import Subdomain
 
 
@@ -19,16 +19,18 @@ class MapReader:
     """Cells whose `kind` is NODATA need no value, and get zero."""
 
     subdomain: Subdomain
-    kind: NDArray[np.uint8]
     real: str
+    kind: NDArray[np.uint8] | None = None
 
     def slabs(self, source: Map, signed: bool) -> Iterator[tuple[Box, NDArray[np.float64]]]:
         """The values in each slab that this rank stores."""
         largest = np.finfo(self.real).max
         for box, place in self.subdomain.parts():
-            values, kind = source(box), self.subdomain.layout.view(self.kind, place)
-            if kind.max() >= Kind.NODATA:
-                values = np.where(kind == Kind.NODATA, 0, values)
+            values = source(box)
+            if self.kind is not None:
+                kind = self.subdomain.layout.view(self.kind, place)
+                if kind.max() >= Kind.NODATA:
+                    values = np.where(kind == Kind.NODATA, 0, values)
             if not (-largest * signed <= values.min() and values.max() <= largest):
                 if (missing := np.isnan(values)).any():
                     cell = self.subdomain.grid.describe(box.cell(int(missing.argmax())))

@@ -1,0 +1,68 @@
+"""Anything that varies in space, which each rank reads only where it needs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from distfv.errors import InputError
+from distfv.grid import Box, Grid
+
+#: A number, an array of the whole grid by (z, y, x), or a function of arrays of the coordinates.
+Values = ArrayLike | Callable[..., ArrayLike]
+
+
+@dataclass(frozen=True)
+class Map:
+    """A constant, or the values in any box of cells, NaN where there are none.
+
+    A cell's value must not depend on the box that is asked for. The texts are for messages.
+    """
+
+    name: str
+    source: float | Callable[[Box], ArrayLike]
+    remedy: str = 'To fill gaps, put a constant beneath it, as in [0, "file.tif"]'
+
+    def __call__(self, box: Box) -> NDArray[np.float64]:
+        values = self.source(box) if callable(self.source) else self.source
+        return np.broadcast_to(np.asarray(values, np.float64), box.shape)
+
+    def then(self, function: Callable[[Any, Box], Any]) -> "Map":
+        """The map of a function of its values, and of the box that they fill."""
+        return replace(self, source=lambda box: function(self(box), box))
+
+    def scaled(self, factor: float) -> "Map":
+        """A constant stays one."""
+        if callable(self.source):
+            return self.then(lambda values, _: values * factor)
+        return replace(self, source=self.source * factor)
+
+
+def as_map(grid: Grid, key: str, values: Values) -> Map:
+    remedy = "It must be a number everywhere"
+    if callable(values):
+        function = values
+
+        def evaluate(box: Box) -> Any:
+            try:
+                return np.broadcast_to(
+                    function(*np.broadcast_arrays(*grid.centres(box))), box.shape
+                )
+            except Exception as error:  # on one rank alone, it would leave the others waiting
+                axes = ", ".join(grid.axes)
+                raise InputError(
+                    f"{key} must be a function of arrays ({axes}), but raised {error!r}"
+                ) from error
+
+        return Map(key, evaluate, remedy)
+    array = values if hasattr(values, "shape") else np.asarray(values, float)
+    if not np.ndim(array):
+        return Map(key, float(np.asarray(array)), remedy)
+    if np.shape(array) != grid.box.shape:
+        raise InputError(
+            f"{key} has the shape {np.shape(array)}, not the grid's {grid.box.shape}, x last"
+        )
+    whole: Any = array
+    return Map(key, lambda box: whole[box.within(grid.box)], remedy)
