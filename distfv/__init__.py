@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distfv import ops, schemes
+    from distfv import linalg, ops, schemes
     from distfv.api.arrays import open_results
     from distfv.api.simulation import Simulation
     from distfv.errors import InputError, SimulationError
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from distfv.kernels.laws.fluids import Euler, ShallowWater
     from distfv.kernels.laws.law import Equation, Field, State
     from distfv.kernels.laws.scheme import Scheme
-    from distfv.models.execution import Execution
+    from distfv.parallel.execution import Execution
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "Simulation",
     "SimulationError",
     "State",
+    "linalg",
     "open_results",
     "ops",
     "schemes",
@@ -41,7 +42,7 @@ _HOMES = {
     "kernels.laws.fluids": "Euler ShallowWater",
     "kernels.laws.law": "Equation Field State",
     "kernels.laws.scheme": "Scheme",
-    "models.execution": "Execution",
+    "parallel.execution": "Execution",
 }
 
 

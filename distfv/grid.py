@@ -5,20 +5,21 @@ Tuples run in axis order (x, y, z). NumPy arrays run the other way, so x is cont
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from distfv.errors import InputError
+from distfv.errors import InputError, nearest
 
 AXES = "xyz"
 SIDES = (("west", "east"), ("south", "north"), ("bottom", "top"))
 
 Index = tuple[int, ...]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,32 @@ class Grid:
     @property
     def sides(self) -> list[str]:
         return [side for pair in SIDES[: self.ndim] for side in pair]
+
+    def each_side(self, given: Mapping[str, T], default: T) -> dict[str, T]:
+        """From what is `given` for some sides, and perhaps for "default"."""
+        for name in given.keys() - {"default", *self.sides}:
+            raise InputError(
+                f"boundary: a {self.ndim}-D grid has no side {name!r}; {nearest(name, self.sides)}"
+            )
+        return {name: given.get(name, given.get("default", default)) for name in self.sides}
+
+    def periodic_axes(self, sides: Mapping[str, object]) -> tuple[bool, ...]:
+        """Those whose sides are "periodic"."""
+        for low, high in SIDES[: self.ndim]:
+            if (sides[low] == "periodic") != (sides[high] == "periodic"):
+                raise InputError(f"boundary: {low} and {high} must both be periodic, or neither")
+        return tuple(sides[low] == "periodic" for low, _ in SIDES[: self.ndim])
+
+    def facing(self, side: str) -> tuple[int, int]:
+        """The axis of a side's outward normal, and its sign."""
+        axis, is_high = divmod(self.sides.index(side), 2)
+        return axis, 2 * is_high - 1
+
+    def edge(self, side: str) -> Box:
+        """The cells along a side."""
+        axis, sign = self.facing(side)
+        first = self.cells[axis] - 1 if sign > 0 else 0
+        return self.box.spanning(axis, first, first + 1)
 
     @property
     def ndim(self) -> int:

@@ -18,12 +18,14 @@ Values = ArrayLike | Callable[..., ArrayLike]
 class Map:
     """A constant, or the values in any box of cells, NaN where there are none.
 
-    A cell's value must not depend on the box that is asked for. The texts are for messages.
+    A cell's value must not depend on the box that is asked for. The texts are for messages. A map
+    that is a `formula` of the coordinates can also be read between the centres.
     """
 
     name: str
     source: float | Callable[[Box], ArrayLike]
     remedy: str = 'To fill gaps, put a constant beneath it, as in [0, "file.tif"]'
+    formula: Callable[..., ArrayLike] | None = None
 
     def __call__(self, box: Box) -> NDArray[np.float64]:
         values = self.source(box) if callable(self.source) else self.source
@@ -31,7 +33,30 @@ class Map:
 
     def then(self, function: Callable[[Any, Box], Any]) -> "Map":
         """The map of a function of its values, and of the box that they fill."""
-        return replace(self, source=lambda box: function(self(box), box))
+        return replace(self, source=lambda box: function(self(box), box), formula=None)
+
+    def finite(self, grid: Grid, box: Box, needed: Any = True) -> NDArray[np.float64]:
+        """Its values, which must be numbers where they are `needed`, and are zero elsewhere."""
+        values = self(box) if np.all(needed) else np.where(needed, self(box), 0)
+        if not (is_finite := np.isfinite(values)).all():
+            cell = grid.describe(box.cell(int(is_finite.argmin())))
+            raise InputError(f"{self.name} has no finite value in {cell}. {self.remedy}")
+        return values
+
+    def on_faces(self, grid: Grid, axis: int, sign: int) -> "Map":
+        """The map of each cell's low or high face. Without a formula, that is a mean of cells."""
+
+        def read(box: Box) -> Any:
+            if self.formula:
+                points = grid.centres(box)
+                points[axis] = points[axis] + sign * grid.spacing[axis] / 2
+                return self.formula(*points)
+            around = box.spanning(axis, box.lo[axis] - 1, box.hi[axis] + 1) & grid.box
+            values, cells = self(around), box.ranges()[axis].ravel() - around.lo[axis]
+            beside = (values.take(cells + k, -1 - axis, mode="clip") for k in (0, sign))
+            return sum(beside) / 2
+
+        return replace(self, source=read, formula=None) if callable(self.source) else self
 
     def scaled(self, factor: float) -> "Map":
         """A constant stays one."""
@@ -40,23 +65,24 @@ class Map:
         return replace(self, source=self.source * factor)
 
 
-def as_map(grid: Grid, key: str, values: Values) -> Map:
+def as_map(grid: Grid, key: str, values: Values | Map) -> Map:
+    if isinstance(values, Map):
+        return values
     remedy = "It must be a number everywhere"
     if callable(values):
         function = values
 
-        def evaluate(box: Box) -> Any:
+        def evaluate(*points: Any) -> Any:
             try:
-                return np.broadcast_to(
-                    function(*np.broadcast_arrays(*grid.centres(box))), box.shape
-                )
+                whole = np.broadcast_arrays(*points)
+                return np.broadcast_to(function(*whole), whole[0].shape)
             except Exception as error:  # on one rank alone, it would leave the others waiting
                 axes = ", ".join(grid.axes)
                 raise InputError(
                     f"{key} must be a function of arrays ({axes}), but raised {error!r}"
                 ) from error
 
-        return Map(key, evaluate, remedy)
+        return Map(key, lambda box: evaluate(*grid.centres(box)), remedy, evaluate)
     array = values if hasattr(values, "shape") else np.asarray(values, float)
     if not np.ndim(array):
         return Map(key, float(np.asarray(array)), remedy)

@@ -9,11 +9,11 @@ from distfv.backends import open_backend
 from distfv.grid import SIDES, Grid
 from distfv.kernels.friction import manning
 from distfv.maps import Map
-from distfv.models.execution import Execution
 from distfv.models.inputs import ChangingMap, Series
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Boundary, Flood, Inflow, Roughness
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.parallel.execution import Execution
 from distfv.parallel.world import World
 
 G = 9.81

@@ -7,8 +7,8 @@ import distfv
 from distfv import Euler, Grid, Scheme, Simulation
 from distfv import schemes as s
 from distfv.examples.gases import wind_tunnel
-from distfv.models.execution import Execution
 from distfv.models.opening import open_model
+from distfv.parallel.execution import Execution
 from tests.floods import alone, device
 from validation import gas
 

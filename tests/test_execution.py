@@ -8,10 +8,10 @@ import pytest
 
 from distfv.backends import open_backend, tuning
 from distfv.examples.synthetic import BENCHMARKS, obstacle_course, wet_storm
-from distfv.models.execution import Execution
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.simulation import Simulation
 from distfv.parallel import selection
+from distfv.parallel.execution import Execution
 from tests.floods import alone, flood, grid_of, read, simulate, spreading_flood, volume
 from tests.mock_cupy import Gpu
 

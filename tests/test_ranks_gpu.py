@@ -6,10 +6,10 @@ import pytest
 from distfv.backends import open_backend
 from distfv.errors import InputError
 from distfv.examples.synthetic import obstacle_course, wet_storm
-from distfv.models.execution import Execution
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.simulation import Simulation
 from distfv.parallel import selection
+from distfv.parallel.execution import Execution
 from distfv.parallel.selection import exchange_is_right, most_ranks_on_a_gpu, open_transport
 from tests.floods import everyone, simulate, volume
 from tests.mock_cupy import Gpu

@@ -20,10 +20,7 @@ def snapshot(model: Model, quantities: Sequence[Quantity]) -> "xarray.Dataset":
 
     grid, subdomain, variables = model.grid, model.subdomain, {}
     for quantity in quantities:
-        whole = np.empty(grid.box.shape, model.real)
-        parts = subdomain.world.everyones(model.read(quantity.name, subdomain.box))
-        for box, part in zip(subdomain.windows, parts, strict=True):
-            whole[box.within(grid.box)] = part
+        whole = subdomain.whole(np.asarray(model.read(quantity.name, subdomain.box), model.real))
         about = {"units": quantity.units, "long_name": quantity.description}
         variables[quantity.name] = (grid.axes[::-1], whole, about)
     centres = {axis: x.ravel() for axis, x in zip(grid.axes, grid.centres(grid.box), strict=True)}

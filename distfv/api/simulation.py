@@ -16,13 +16,15 @@ from distfv.grid import Grid
 from distfv.kernels.laws.law import Equation
 from distfv.kernels.laws.scheme import Scheme
 from distfv.maps import Values, as_map
-from distfv.models.execution import Execution
 from distfv.models.laws.problem import Problem, Side
 from distfv.models.laws.simulation import LawSimulation
-from distfv.models.opening import open_model, shared_backend
+from distfv.models.opening import open_model
 from distfv.models.schedules import Every
-from distfv.models.shallow_water.problem import REALS, Flood
-from distfv.parallel.world import World, check_launcher
+from distfv.models.shallow_water.problem import Flood
+from distfv.parallel.execution import Execution
+from distfv.parallel.selection import shared_backend
+from distfv.parallel.world import World
+from distfv.precision import real_of
 
 if TYPE_CHECKING:
     import xarray
@@ -58,8 +60,6 @@ class Simulation:
         comm: MPI.Intracomm | None = None,
         execution: Execution | None = None,
     ) -> None:
-        if precision not in REALS:
-            raise InputError(f"precision is one of {', '.join(REALS)}, not {precision!r}")
         if max_step is not None and not max_step > 0:
             raise InputError(f"max_step must be positive, not {max_step}")
         problem = Problem(
@@ -69,10 +69,10 @@ class Simulation:
             {"default": boundary} if isinstance(boundary, str) else boundary,
             scheme or Scheme(),
             {name: tuple(at) for name, at in (gauges or {}).items()},
-            REALS[precision],
+            real_of(precision),
             max_step=max_step,
         )
-        self._open(problem, None, _world(comm), backend, execution)
+        self._open(problem, None, World.of(comm), backend, execution)
 
     @classmethod
     def from_case(
@@ -86,7 +86,7 @@ class Simulation:
         """Any case file, floods included. Overrides are written as for --set."""
         from distfv.case.build import read_job
 
-        simulation, world = cls.__new__(cls), _world(comm)
+        simulation, world = cls.__new__(cls), World.of(comm)
         with world.together():
             job = read_job(Path(path), overrides)
         simulation._open(job.problem, job, world, backend, execution)
@@ -277,12 +277,6 @@ class Simulation:
             "times": [None if time is None else float(time) for time in times],
         }
         return {k: hashlib.sha256(repr(x).encode()).hexdigest()[:16] for k, x in parts.items()}
-
-
-def _world(comm: MPI.Intracomm | None) -> World:
-    if comm is None:
-        check_launcher()
-    return World.of(MPI.COMM_WORLD if comm is None else comm)
 
 
 def _checked(name: str, interval: float | None) -> float | None:

@@ -14,7 +14,8 @@ from distfv.errors import InputError
 from distfv.grid import Grid
 from distfv.maps import Map
 from distfv.models.shallow_water.earthquakes import moving_bed
-from distfv.models.shallow_water.problem import REALS, Flood
+from distfv.models.shallow_water.problem import Flood
+from distfv.precision import REALS
 
 
 def build_flood(case: schema.Case, grid: Grid, folder: Path) -> tuple[Flood, Timeline]:

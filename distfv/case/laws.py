@@ -17,7 +17,7 @@ from distfv.kernels.laws.law import Equation, EquationError
 from distfv.kernels.laws.reconstructions import FirstOrder, Muscl, Reconstruction, Weno5
 from distfv.kernels.laws.scheme import Scheme
 from distfv.models.laws.problem import Problem, Side
-from distfv.models.shallow_water.problem import REALS
+from distfv.precision import REALS
 
 _PLAIN_KEYS = {
     "": {*schema.Common.model_fields, "fluid", "initial", "boundary"},

@@ -17,10 +17,11 @@ from distfv.errors import InputError
 from distfv.examples import gases, synthetic
 from distfv.grid import Box
 from distfv.kernels.copies import copy_field
-from distfv.models.execution import Execution
-from distfv.models.opening import open_model, shared_backend
-from distfv.models.shallow_water.problem import REALS
+from distfv.models.opening import open_model
+from distfv.parallel.execution import Execution
+from distfv.parallel.selection import shared_backend
 from distfv.parallel.world import World
+from distfv.precision import REALS
 from distfv.runs.summary import machinery
 
 BENCHMARKS = {**synthetic.BENCHMARKS, **gases.BENCHMARKS}

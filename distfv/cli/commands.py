@@ -9,7 +9,7 @@ import typer
 
 from distfv import __version__
 from distfv.errors import InputError
-from distfv.models.execution import Execution
+from distfv.parallel.execution import Execution
 from distfv.parallel.world import World, check_launcher
 
 app = typer.Typer(

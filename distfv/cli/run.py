@@ -6,8 +6,9 @@ from pathlib import Path
 
 from distfv.cli.opening import describe_run, open_job
 from distfv.io.folder import Folder
-from distfv.models.execution import Execution
-from distfv.models.opening import open_model, shared_backend
+from distfv.models.opening import open_model
+from distfv.parallel.execution import Execution
+from distfv.parallel.selection import shared_backend
 from distfv.parallel.world import World
 from distfv.runs.claim import Claim
 from distfv.runs.driver import Driver

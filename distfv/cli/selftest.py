@@ -15,17 +15,18 @@ from distfv.examples.gases import wind_tunnel
 from distfv.examples.synthetic import obstacle_course, stormy_sea
 from distfv.grid import Grid
 from distfv.maps import Map
-from distfv.models.execution import Execution
 from distfv.models.laws.problem import Problem
-from distfv.models.opening import open_model, shared_backend
+from distfv.models.opening import open_model
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.parallel.execution import Execution
 from distfv.parallel.selection import (
     exchange_is_right,
     obstacles,
     open_transport,
     reduction_is_right,
+    shared_backend,
 )
 from distfv.parallel.world import World, mpi_library
 

@@ -13,11 +13,11 @@ from distfv.errors import SimulationError
 from distfv.grid import Box, Index
 from distfv.kernels.clock import Clock
 from distfv.models.checksum import checksum
-from distfv.models.execution import Execution
 from distfv.models.quantities import Quantity
 from distfv.models.replay import Phases, Replay
 from distfv.models.stepper import STRIDE, Stepper
 from distfv.models.totals import Tally
+from distfv.parallel.execution import Execution
 from distfv.parallel.selection import open_transport
 from distfv.parallel.subdomain import Subdomain
 

@@ -1,8 +1,6 @@
 """From the description of a problem to the model that solves it."""
 
-from distfv.backends import open_backend
 from distfv.backends.base import Backend
-from distfv.models.execution import Execution
 from distfv.models.laws.problem import Problem
 from distfv.models.laws.simulation import LawSimulation
 from distfv.models.laws.start import Start
@@ -10,13 +8,8 @@ from distfv.models.model import Model
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.parallel.execution import Execution
 from distfv.parallel.world import World
-
-
-def shared_backend(world: World, name: str, real: str) -> Backend:
-    """Collective."""
-    with world.together():
-        return open_backend(name, real, world.local_rank, world.threads)
 
 
 def open_model(

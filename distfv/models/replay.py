@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from distfv.backends.base import Backend, Launch, nothing
-from distfv.models.execution import Execution
+from distfv.parallel.execution import Execution
 
 #: A step's launches in order, under the names of their phases.
 Phases = Sequence[tuple[str, Sequence[Launch]]]

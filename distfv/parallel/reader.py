@@ -11,6 +11,7 @@ from distfv.errors import InputError
 from distfv.grid import Box
 from distfv.kernels.terrain import Kind
 from distfv.maps import Map
+from distfv.parallel.ghosts import side_ghosts
 from distfv.parallel.subdomain import Subdomain
 
 
@@ -45,12 +46,28 @@ class MapReader:
             self.subdomain.layout.view(field, place)[...] = values
         return field
 
+    def extended(self, source: Map) -> NDArray[Any]:
+        """A field whose ghost cells off the grid repeat the nearest cell."""
+        field = self.field(source, signed=True)
+        for ghosts in side_ghosts(self.subdomain):
+            field[ghosts.cells] = field[ghosts.edge]
+        return field
+
+    def chosen(self, source: Map) -> NDArray[np.bool_]:
+        """Where it is not zero. No cell off the grid is."""
+        field = self.subdomain.layout.zeros(bool)
+        for place, values in self.slabs(source, signed=True):
+            self.subdomain.layout.view(field, place)[...] = values
+        return field
+
     def parameter(self, source: Map) -> NDArray[Any] | float:
         """A constant as it is, or else a field. It must not be negative."""
         if callable(source.source):
             return self.field(source, signed=False)
-        if source.source < 0:
-            raise InputError(f"{source.name} is negative")
+        if not 0 <= source.source < np.inf:
+            raise InputError(
+                f"{source.name} is {'negative' if source.source < 0 else 'not finite'}"
+            )
         return float(source.source)
 
     def refuse(

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from mpi4py import MPI
 
+from distfv.backends import open_backend
 from distfv.backends.base import Backend
 from distfv.backends.cupy import CupyBackend
 from distfv.errors import InputError
@@ -23,6 +24,12 @@ TRANSPORTS = {kind.name: kind for kind in (NcclTransport, DeviceTransport, HostT
 
 _GPU_KINDS = {"cuda": 0, "hip": 2}
 _QUERIES = {"cuda": ("cuda",), "hip": ("rocm", "hip")}
+
+
+def shared_backend(world: World, name: str, real: str) -> Backend:
+    """Collective."""
+    with world.together():
+        return open_backend(name, real, world.local_rank, world.threads)
 
 
 def open_transport(name: str, world: World, backend: Backend) -> Transport:

@@ -61,6 +61,13 @@ class Subdomain:
             for slab in (self.layout.padded & self.grid.box.moved(image)).slabs():
                 yield slab.moved([-d for d in image]), slab
 
+    def whole(self, mine: NDArray[Any]) -> NDArray[Any]:
+        """Collective: on every rank, the whole grid's values from those in each rank's box."""
+        whole = np.empty((*mine.shape[: -self.grid.ndim], *self.grid.box.shape), mine.dtype)
+        for box, part in zip(self.windows, self.world.everyones(mine), strict=True):
+            whole[..., *box.within(self.grid.box)] = part
+        return whole
+
     def collect(
         self,
         read: Callable[[Box], NDArray[Any]],

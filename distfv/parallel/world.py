@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from mpi4py import MPI
+from numpy.typing import NDArray
 
 from distfv.errors import DistfvError, InputError
 
@@ -38,8 +39,11 @@ class World:
         self._crowded = bool(self.comm.allreduce(share < 1, MPI.LOR))
 
     @staticmethod
-    def of(comm: MPI.Intracomm) -> "World":
+    def of(comm: MPI.Intracomm | None) -> "World":
         """One for each communicator, however often it is asked for: MPI can make few copies."""
+        if comm is None:
+            check_launcher()
+            comm = MPI.COMM_WORLD
         if (world := comm.Get_attr(_WORLD_KEY)) is None:
             comm.Set_attr(_WORLD_KEY, world := World(comm))
         return world  # type: ignore[return-value]
@@ -68,6 +72,11 @@ class World:
             self.wait([self.comm.Iallreduce(MPI.IN_PLACE, values, op)])
         else:
             self.comm.Allreduce(MPI.IN_PLACE, values, op)
+
+    def add_up(self, values: NDArray[np.float64]) -> None:
+        """Make each value its sum over all ranks."""
+        if self.size > 1:
+            self.reduce_in_place(values, MPI.SUM)
 
     def anyone(self, *flags: bool) -> list[bool]:
         """Which of some flags are set on any rank."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from distfv.errors import InputError, nearest
-from distfv.grid import SIDES, Grid
+from distfv.errors import InputError
+from distfv.grid import Grid
 from distfv.kernels.laws.law import Equation, Law
 from distfv.kernels.laws.scheme import Scheme
 from distfv.maps import Map
@@ -32,15 +32,9 @@ class Problem:
     def __post_init__(self) -> None:
         if self.grid.radius:
             raise InputError("only the flood model runs on the sphere")
-        law, names = self.law, self.grid.sides
-        for name in self.boundaries.keys() - {"default", *names}:
-            raise InputError(
-                f"boundary: a {self.grid.ndim}-D grid has no side {name!r}; {nearest(name, names)}"
-            )
-        for low, high in SIDES[: self.grid.ndim]:
-            if (self.side(low) == "periodic") != (self.side(high) == "periodic"):
-                raise InputError(f"boundary: {low} and {high} must both be periodic, or neither")
-        for name, side in zip(names, map(self.side, names), strict=True):
+        law, sides = self.law, self.grid.each_side(self.boundaries, "wall")
+        self.grid.periodic_axes(sides)
+        for name, side in sides.items():
             if isinstance(side, str) and side not in ("wall", "open", "periodic"):
                 raise InputError(
                     f"boundary.{name}: must be wall, open, periodic or a state, not {side!r}"
@@ -57,11 +51,11 @@ class Problem:
         return Law(self.equation, self.grid.ndim)
 
     def side(self, name: str) -> Side:
-        return self.boundaries.get(name, self.boundaries.get("default", "wall"))
+        return self.grid.each_side(self.boundaries, "wall")[name]
 
     @property
     def periodic(self) -> tuple[bool, ...]:
-        return tuple(self.side(low) == "periodic" for low, _ in SIDES[: self.grid.ndim])
+        return self.grid.periodic_axes(self.grid.each_side(self.boundaries, "wall"))
 
     @property
     def quantities(self) -> dict[str, Quantity]:

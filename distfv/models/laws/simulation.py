@@ -17,7 +17,6 @@ from distfv.kernels.laws.law import Point
 from distfv.kernels.laws.scheme import hancock
 from distfv.kernels.laws.step import fill_ghost, law_stage, observe, signal_rate
 from distfv.models.checksum import checksum
-from distfv.models.execution import Execution
 from distfv.models.inputs import Series
 from distfv.models.laws.readings import Gauges
 from distfv.models.laws.start import Start, described
@@ -26,6 +25,7 @@ from distfv.models.replay import Phases, Replay
 from distfv.models.stepper import STRIDE, StepLimit
 from distfv.models.totals import FieldSum, summed
 from distfv.parallel.exchange import bind_exchange, halo_plan
+from distfv.parallel.execution import Execution
 
 #: After a step has spoilt the state, it and this many more are taken with care, at half the length.
 _CAREFUL_STEPS = 32

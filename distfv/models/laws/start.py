@@ -12,9 +12,9 @@ from distfv.grid import Box
 from distfv.kernels.laws.law import Law, Point
 from distfv.kernels.laws.step import law_stage
 from distfv.maps import Map
-from distfv.models.ghosts import side_ghosts
 from distfv.models.laws.problem import Problem
 from distfv.parallel.decomposition import decompose
+from distfv.parallel.ghosts import side_ghosts
 from distfv.parallel.reader import MapReader
 from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.world import World

@@ -17,8 +17,6 @@ from distfv.models.inputs import ChangingMap, Profile, Series
 from distfv.models.quantities import Quantity
 from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MORE_FIELDS, QUANTITIES
 
-REALS = {"double": "float64", "single": "float32"}
-
 #: No wave on Earth comes near this speed, in m/s. A step that must resolve it has collapsed.
 _RUNAWAY_SPEED = 1e4
 

@@ -14,12 +14,12 @@ from distfv.kernels.forcing import Forced
 from distfv.kernels.limiters import generalised_minmod
 from distfv.kernels.sides import Given, Outside, Side
 from distfv.kernels.terrain import Kind
-from distfv.models.ghosts import Ghosts, side_ghosts
 from distfv.models.inputs import Profile
 from distfv.models.shallow_water.rivers import Rivers
 from distfv.models.shallow_water.segments import Segment
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Forcing, Stepper
+from distfv.parallel.ghosts import Ghosts, side_ghosts
 
 #: An open side holds the outside fully at its starting state once the depth changes by 1/8 a cell.
 _ANCHOR = 8.0

@@ -14,7 +14,6 @@ from distfv.backends.stencil import Stencil
 from distfv.grid import Box
 from distfv.kernels.shallow_water import Exchanges, flood_step, observe, signal_rate
 from distfv.kernels.terrain import Terrain
-from distfv.models.execution import Execution
 from distfv.models.model import Model
 from distfv.models.probes import Probes
 from distfv.models.replay import Phases
@@ -29,6 +28,7 @@ from distfv.models.shallow_water.sources import bind_feeds
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import STRIDE, Forcing
 from distfv.parallel.exchange import bind_exchange, halo_plan
+from distfv.parallel.execution import Execution
 
 
 class Simulation(Model):

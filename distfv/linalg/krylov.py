@@ -1,0 +1,149 @@
+"""What every Krylov solver does: iterate, check the true residual, and say why it failed."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from distfv.backends.base import Array, Launch
+from distfv.errors import SimulationError
+from distfv.kernels.linalg.krylov import Slot, Sum
+from distfv.kernels.linalg.vectors import find_residual
+from distfv.linalg.preconditioners import Preconditioner
+from distfv.linalg.system import System
+
+#: The most iterations that are queued before the host looks at the residual.
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The norms are of b - A x, computed afresh at the end, and of b."""
+
+    iterations: int
+    norm: float
+    size: float
+
+    @property
+    def residual(self) -> float:
+        return self.norm / self.size if self.size else 0.0
+
+
+@dataclass(frozen=True)
+class Aim:
+    """A residual of `relative` times the norm of b, or of `absolute`, whichever is larger."""
+
+    relative: float
+    absolute: float = 0.0
+    most_iterations: int = 1000
+    #: The relative residual that will do if rounding keeps the aim out of reach.
+    at_worst: float = 0.0
+    #: Whether to take one iteration even from a guess that would do.
+    polishes: bool = False
+
+
+class Krylov(ABC):
+    """Solves for `x` from what it holds, given `b`. Building one and solving are collective."""
+
+    #: How many times the precision's spacing a run's recurrences can be trusted down to.
+    _TRUSTED = 100.0
+    _NEEDS = "The operator may be singular"
+
+    def __init__(
+        self, system: System, preconditioner: Preconditioner, x: Array | None = None
+    ) -> None:
+        self.system, self._space, self._preconditioner = system, system.space, preconditioner
+        space, self._vectors = system.space, list[Array]()
+        self.b, self.x, self._r = space.vector(), x or space.vector(), self._vector()
+        sums = space.table(2)
+        finding = space.stencil(
+            find_residual, operator=system.operator, b=self.b, x=self.x, r=self._r, sums=sums
+        )
+        self._squares = space.totals([*space.exchange(self.x, system.reach), finding], sums)
+        self._prepare()
+
+    def solve(self, aim: Aim, name: str = "the solver") -> Convergence:
+        """Raises unless it converges. A run that rounding has led astray is started again."""
+        norm, size = self._true_residual()
+        if size == 0:
+            if norm:
+                self.x.set(np.zeros(self.x.shape, self.x.dtype))
+            return Convergence(0, 0.0, 0.0)
+        target, iterations, before = max(aim.relative * size, aim.absolute), 0, math.inf
+        deepest = self._TRUSTED * float(np.finfo(self._space.real).eps)
+        if aim.polishes and 0 < norm <= target:
+            iterations, (norm, _) = self._iterate(norm, 0.0, 1), self._true_residual()
+        while target < norm < 0.7 * before and iterations < aim.most_iterations:
+            goal = max(target, deepest * norm)
+            iterations += self._iterate(norm, goal, aim.most_iterations - iterations)
+            before, (norm, _) = norm, self._true_residual()
+        is_spent = iterations >= aim.most_iterations
+        if norm <= target or (not is_spent and norm <= aim.at_worst * size):
+            return Convergence(iterations, norm, size)
+        for vector in self._vectors:  # a NaN would spoil later solves
+            vector.set(np.zeros(vector.shape, vector.dtype))
+        cause = self._NEEDS
+        if is_spent and norm < size:
+            cause = "Allow more iterations, or use a stronger preconditioner"
+        elif norm < 1e-3 * size:
+            cause = "Rounding lets it fall no further: raise the tolerance"
+        error = SimulationError(
+            f"{name} did not converge: after {iterations} iterations the relative residual is "
+            f"{norm / size:.3g}, not {target / size:.3g}. {cause}"
+        )
+        error.is_shared = True
+        raise error
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Allocate and bind."""
+
+    @abstractmethod
+    def _iterate(self, norm: float, target: float, most: int) -> int:
+        """Go on from the residual in `_r`, whose norm is given. Returns the iterations taken."""
+
+    def _true_residual(self) -> tuple[float, float]:
+        left, whole = self._squares().tolist()
+        return math.sqrt(left), math.sqrt(whole)
+
+    def _vector(self, real: str | None = None) -> Array:
+        self._vectors.append(self._space.vector(real))
+        return self._vectors[-1]
+
+
+class QueuedKrylov(Krylov):
+    """The device decides when to stop, so the host queues iterations ahead and seldom waits."""
+
+    #: What opens a run, and the iterations that then take turns.
+    _opening: Launch
+    _turns: Sequence[Launch]
+
+    def __init__(
+        self, system: System, preconditioner: Preconditioner, x: Array | None = None
+    ) -> None:
+        self._slots, self._sums = system.space.table(len(Slot)), system.space.table(len(Sum))
+        self._running = (self._slots, int(Slot.RUNNING))
+        self._stepping = (self._slots, int(Slot.STEPPING))
+        self._expected = 1
+        super().__init__(system, preconditioner, x)
+
+    def _iterate(self, norm: float, target: float, most: int) -> int:
+        slots = np.zeros(len(Slot))
+        slots[[Slot.RUNNING, Slot.STEPPING, Slot.MOST, Slot.TARGET]] = 1, 1, most, target**2
+        self._slots.set(slots)
+        self._sums.set(np.zeros(len(Sum)))
+        self._opening()
+        queued, batch = 0, min(self._expected, most)
+        while slots[Slot.RUNNING]:
+            for number in range(queued, queued := queued + batch):
+                self._turns[number % len(self._turns)]()
+            slots = self._slots.get()
+            # Those still needed at the rate so far, if it is falling.
+            with np.errstate(all="ignore"):
+                gained, wanted = np.log(norm**2 / slots[[Slot.RESIDUAL, Slot.TARGET]])
+                needed = queued * (wanted / gained - 1) if gained > 0 else math.inf
+            batch = max(round(np.fmin(needed, min(queued, _BATCH))), 1)
+        self._expected = max(min(int(slots[Slot.ITERATIONS]), _BATCH), 1)
+        return int(slots[Slot.ITERATIONS])

@@ -1,0 +1,80 @@
+"""Preconditioners for any operator."""
+
+from typing import Protocol
+
+import numpy as np
+
+from distfv.backends.base import Array, Guard, Launch
+from distfv.kernels.linalg.krylov import Pointwise
+from distfv.kernels.linalg.smoothing import amplify, chebyshev_weights, precondition, relax
+from distfv.kernels.linalg.vectors import jacobi
+from distfv.linalg.system import System
+
+
+class Preconditioner(Protocol):
+    #: The precision of what it makes.
+    real: str
+
+    @property
+    def pointwise(self) -> Pointwise | None:
+        """Itself as part of a kernel, if it needs no neighbours."""
+
+    def bind(self, r: Array, u: Array, guard: Guard | None) -> list[Launch]:
+        """The launches that make u an estimate of the solution for r."""
+
+
+class Diagonal:
+    """Jacobi's, or none at all."""
+
+    def __init__(self, system: System, function: Pointwise = jacobi, weight: float = 1.0) -> None:
+        self._system, self._weight = system, weight
+        self.real, self.pointwise = system.space.real, function
+
+    def bind(self, r: Array, u: Array, guard: Guard | None) -> list[Launch]:
+        named = {"operator": self._system.operator, "function": self.pointwise, "r": r, "u": u}
+        return [self._system.space.stencil(precondition, guard, weight=self._weight, **named)]
+
+
+class Chebyshev:
+    """A polynomial of the operator. It makes no reduction, so it pays where those are slow."""
+
+    pointwise = None
+    #: With an odd number it stays positive even if the largest eigenvalue was underestimated.
+    _SWEEPS = 5
+    _POWER_STEPS = 12
+
+    def __init__(self, system: System) -> None:
+        self._system, self.real, self._spare = system, system.space.real, system.space.vector()
+        largest = 1.1 * self._largest_eigenvalue()
+        self._weights = chebyshev_weights(largest / 40, largest, self._SWEEPS)
+
+    def bind(self, r: Array, u: Array, guard: Guard | None) -> list[Launch]:
+        system, (first, *weights), other = self._system, self._weights, self._spare
+        launches = Diagonal(system, weight=first).bind(r, u, guard)
+        for weight in weights:
+            named = {"operator": system.operator, "weight": weight, "r": r, "u": u, "next_u": other}
+            launches += system.space.exchange(u, system.reach)
+            launches.append(system.space.stencil(relax, guard, **named))
+            u, other = other, u
+        return launches
+
+    def _largest_eigenvalue(self) -> float:
+        """Of A / diagonal, from a rough vector that is the same however the grid is cut."""
+        system, space = self._system, self._system.space
+        pair, sums = (self._spare, space.vector()), space.table(1)
+        for slab in space.layout.box.slabs():
+            numbers = np.ravel_multi_index(slab.ranges()[::-1], space.subdomain.grid.box.shape)
+            for row in range(space.rows):
+                pair[0].set_cells(slab, row, np.cos((numbers + row) ** 2 % 9973))
+        steps = [
+            space.totals(
+                [
+                    *space.exchange(x, system.reach),
+                    space.stencil(amplify, operator=system.operator, x=x, image=image, sums=sums),
+                ],
+                sums,
+            )
+            for x, image in (pair, pair[::-1])
+        ]
+        *_, before, after = (steps[k % 2]()[0] for k in range(self._POWER_STEPS))
+        return float(np.sqrt(after / before)) if before else 1.0

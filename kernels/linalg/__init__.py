@@ -1,0 +1,1 @@
+"""Operators, Krylov iterations and multigrid."""

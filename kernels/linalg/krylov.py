@@ -1,0 +1,217 @@
+"""Krylov iterations whose scalars stay on the device.
+
+Each alternates passes over the vectors, which leave sums in a table, with an item kernel that makes
+the next pass's scalars from those sums. The symbols are those of Saad (2003), with u = M r for the
+preconditioned residual, w = A u and s = A p.
+"""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum, auto
+
+from distfv.kernels.linalg.operators import Operator, Vector
+from distfv.kernels.linalg.vectors import added, assign, dot
+from distfv.kernels.ops import Memory, Value, store, where
+
+Pointwise = Callable[[Operator, Vector], Vector]
+
+
+class Slot(IntEnum):
+    """Of the table of scalars. Residuals are squared."""
+
+    RUNNING = 0  # 0 once no more iterations are wanted: kernels then do nothing
+    STEPPING = auto()  # the same, for the pass that ends an iteration
+    ITERATIONS = auto()
+    MOST = auto()
+    TARGET = auto()
+    RESIDUAL = auto()
+    ALPHA = auto()
+    BETA = auto()
+    OMEGA = auto()
+    RHO = auto()
+    UPDATES = auto()  # whether this pass adds to x
+    OWED = auto()  # the multiple of the old direction that x still lacks
+    DEFERRED = auto()  # and that of the new one
+
+
+#: The dot products, each named after its two vectors.
+Sum = IntEnum("Sum", "RR RU UW US PS RW WW RS WS SS", start=0)
+
+
+def _taken(sums: Memory) -> list[Value]:
+    """The sums, which then start again from zero."""
+    values = [sums[slot] for slot in Sum]
+    for slot in Sum:
+        sums[slot] = 0.0
+    return values
+
+
+def _is_sound(x: Value) -> Value:
+    return (abs(x) < math.inf) & (x != 0)
+
+
+def _count(slots: Memory, is_stepping: Value, residual: Value) -> Value:
+    """Book an iteration. Returns whether one more may follow it."""
+    iterations = slots[Slot.ITERATIONS] + where(is_stepping, 1.0, 0.0)
+    goes_on = is_stepping & (residual > slots[Slot.TARGET]) & (iterations < slots[Slot.MOST])
+    slots[Slot.ITERATIONS] = iterations
+    slots[Slot.RESIDUAL] = where(slots[Slot.RUNNING] > 0, residual, slots[Slot.RESIDUAL])
+    slots[Slot.STEPPING] = where(is_stepping, 1.0, 0.0)
+    slots[Slot.RUNNING] = where(goes_on, 1.0, 0.0)
+    return goes_on
+
+
+def _is_wanted(slots: Memory, residual: Value) -> Value:
+    return (slots[Slot.RUNNING] > 0) & (residual > slots[Slot.TARGET])
+
+
+# Fused CG. The new direction is made conjugate to the old from products that are known before it
+# is, so one reduction serves an iteration, as in Chronopoulos and Gear (1989). Taking beta from u.s
+# (Notay 2000) tolerates a preconditioner in lower precision. s and w are never stored.
+
+
+def cg_scalars(_: Value, sums: Memory, slots: Memory, predicts: bool) -> None:
+    """With `predicts`, the next residual is found from the sums, which saves a preconditioning."""
+    rr, ru, uw, us, ps, rw, ww, rs, ws, ss = _taken(sums)
+    beta = where(slots[Slot.ITERATIONS] > 0, -us / ps, 0.0)
+    alpha = ru / (uw + beta * us)
+    is_stepping, owed = _is_wanted(slots, rr) & _is_sound(alpha), slots[Slot.DEFERRED]
+    if predicts:
+        rr = rr - 2 * alpha * (rw + beta * rs) + alpha**2 * (ww + beta * (2 * ws + beta * ss))
+    # Every other pass holds two directions, and adds both to x.
+    updates = ~_count(slots, is_stepping, rr) | (owed != 0)
+    slots[Slot.STEPPING] = where(is_stepping | (owed != 0), 1.0, 0.0)
+    slots[Slot.ALPHA] = where(is_stepping, alpha, 0.0)
+    slots[Slot.BETA] = where(is_stepping, beta, 0.0)
+    slots[Slot.UPDATES] = where(updates, 1.0, 0.0)
+    slots[Slot.OWED] = owed
+    slots[Slot.DEFERRED] = where(updates, 0.0, alpha)
+
+
+def _descend(
+    operator: Operator, slots: Memory, u: Vector, p: Memory, r: Memory, x: Memory
+) -> tuple[Vector, Vector, Vector]:
+    """The next p, s and r."""
+    alpha, direction = slots[Slot.ALPHA], added(u, slots[Slot.BETA], p)
+    for row, value in enumerate(added(added(x, slots[Slot.OWED], p), alpha, direction)):
+        store(x, row, value, slots[Slot.UPDATES] > 0)
+    s = operator(direction)
+    return direction, s, added(r, -alpha, s)
+
+
+def _measure(sums: Memory, r: Vector, u: Vector, w: Vector, p: Vector, s: Vector) -> None:
+    for slot, pair in enumerate([(r, r), (r, u), (u, w), (u, s), (p, s)]):
+        dot(sums, slot, *pair)
+
+
+def cg_pass(
+    operator: Operator,
+    precondition: Pointwise,
+    slots: Memory,
+    sums: Memory,
+    x: Memory,
+    r: Memory,
+    p: Memory,
+    next_r: Memory,
+    next_p: Memory,
+) -> None:
+    """A whole iteration, where the preconditioner needs no neighbours."""
+    direction, s, left = _descend(operator, slots, precondition(operator, [*r]), p, r, x)
+    u = precondition(operator, left)
+    _measure(sums, left, u, operator(u), direction, s)
+    assign(next_p, direction)
+    assign(next_r, left)
+
+
+def cg_measure(operator: Operator, sums: Memory, r: Memory, u: Memory, p: Memory) -> None:
+    w, s = operator([*u]), operator([*p])
+    _measure(sums, r, u, w, p, s)
+    for slot, pair in enumerate([(r, w), (w, w), (r, s), (w, s), (s, s)], Sum.RW):
+        dot(sums, slot, *pair)
+
+
+def cg_descend(
+    operator: Operator, slots: Memory, x: Memory, r: Memory, u: Memory, p: Memory, next_p: Memory
+) -> None:
+    direction, _, left = _descend(operator, slots, u, p, r, x)
+    assign(next_p, direction)
+    assign(r, left)
+
+
+# Pipelined CG (Ghysels and Vanroose 2014): recurrences for u and w leave m = M w and n = A m to be
+# computed while the sums travel.
+
+
+def pipelined_scalars(_: Value, sums: Memory, slots: Memory) -> None:
+    rr, ru, uw, *_ = _taken(sums)
+    is_later = slots[Slot.ITERATIONS] > 0
+    beta = where(is_later, ru / slots[Slot.RHO], 0.0)
+    alpha = ru / (uw - where(is_later, beta * ru / slots[Slot.ALPHA], 0.0))
+    _count(slots, _is_wanted(slots, rr) & _is_sound(alpha), rr)
+    slots[Slot.ALPHA], slots[Slot.BETA], slots[Slot.RHO] = alpha, beta, ru
+
+
+def pipelined_pass(slots: Memory, sums: Memory, chain: Memory, directions: Memory) -> None:
+    """`chain` is x, r, u, w, m and n, and `directions` is p, s, q and z."""
+    alpha, (x, r, u, w, m, n) = slots[Slot.ALPHA], chain
+    moved = []
+    for vector, sign, source, old in zip(
+        (x, r, u, w), (1, -1, -1, -1), (u, w, m, n), directions, strict=True
+    ):
+        direction = added(source, slots[Slot.BETA], old)
+        moved.append(added(vector, sign * alpha, direction))
+        assign(old, direction)
+        assign(vector, moved[-1])
+    _, r, u, w = moved
+    for slot, pair in enumerate([(r, r), (r, u), (u, w)]):
+        dot(sums, slot, *pair)
+
+
+# BiCGStab (van der Vorst 1992), preconditioned on the right. Here u is the shadow residual, and
+# each half of an iteration moves x along y = M p or M r, whose image is w.
+
+
+def bicgstab_scalars(_: Value, sums: Memory, slots: Memory, finding: Slot) -> None:
+    rr, ru, uw, _, _, rw, ww, *_ = _taken(sums)
+    if finding is Slot.BETA:
+        turn = ru / slots[Slot.RHO] * (slots[Slot.ALPHA] / slots[Slot.OMEGA])
+        beta = where(slots[Slot.ITERATIONS] > 0, turn, 0.0)
+        _count(slots, _is_wanted(slots, rr) & _is_sound(ru) & (abs(beta) < math.inf), rr)
+        slots[Slot.BETA], slots[Slot.RHO] = beta, ru
+    else:
+        length = slots[Slot.RHO] / uw if finding is Slot.ALPHA else rw / ww
+        slots[finding] = where(_is_sound(length), length, 0.0)
+
+
+def bicgstab_turn(slots: Memory, r: Memory, w: Memory, p: Memory) -> None:
+    assign(p, added(r, slots[Slot.BETA], added(p, -slots[Slot.OMEGA], w)))
+
+
+def bicgstab_image(
+    operator: Operator, sums: Memory, y: Memory, w: Memory, r: Memory, u: Memory | None
+) -> None:
+    image = operator([*y])
+    assign(w, image)
+    if u is None:
+        dot(sums, Sum.RW, r, image)
+        dot(sums, Sum.WW, image, image)
+    else:
+        dot(sums, Sum.UW, u, image)
+
+
+def bicgstab_move(
+    slots: Memory, sums: Memory, x: Memory, y: Memory, w: Memory, r: Memory, u: Memory | None
+) -> None:
+    length = slots[Slot.ALPHA if u is None else Slot.OMEGA]
+    left = added(r, -length, w)
+    assign(x, added(x, length, y))
+    assign(r, left)
+    if u is not None:
+        dot(sums, Sum.RR, left, left)
+        dot(sums, Sum.RU, left, u)
+
+
+def bicgstab_begin(sums: Memory, r: Memory, u: Memory) -> None:
+    assign(u, r)
+    dot(sums, Sum.RR, r, r)
+    dot(sums, Sum.RU, r, r)

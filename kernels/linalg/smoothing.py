@@ -1,0 +1,80 @@
+"""Chebyshev relaxation, alone and as the smoother of a multigrid cycle.
+
+It is Jacobi's iteration with a fixed weight for each sweep. It needs no colouring, so it suits odd
+and periodic grids, and the same sweeps before and after a correction make a symmetric cycle.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from distfv.kernels.linalg.krylov import Pointwise
+from distfv.kernels.linalg.operators import Couplings, Operator
+from distfv.kernels.linalg.vectors import added, assign, dot, jacobi
+from distfv.kernels.ops import Memory, Value, shift, to_index, total, where
+
+
+def chebyshev_weights(low: float, high: float, sweeps: int) -> tuple[float, ...]:
+    """Those that best damp the eigenvalues of A / diagonal from `low` to `high`, largest first."""
+    angles = (math.pi * (k + 0.5) / sweeps for k in range(sweeps))
+    return tuple(2 / (high + low - (high - low) * math.cos(angle)) for angle in angles)
+
+
+def precondition(
+    operator: Operator, function: Pointwise, weight: Value, r: Memory, u: Memory
+) -> None:
+    assign(u, [weight * x for x in function(operator, [*r])])
+
+
+def relax(operator: Operator, weight: Value, r: Memory, u: Memory, next_u: Memory) -> None:
+    left = [a - b for a, b in zip(r, operator([*u]), strict=True)]
+    assign(next_u, added(u, weight, jacobi(operator, left)))
+
+
+def amplify(operator: Operator, x: Memory, image: Memory, sums: Memory) -> None:
+    """A step of the power method. It sums the square of what it makes."""
+    result = jacobi(operator, operator([*x]))
+    assign(image, result)
+    dot(sums, 0, result, result)
+
+
+class Level(NamedTuple):
+    """A diffusion operator with the inverse of its diagonal, which is 0 where nothing is solved."""
+
+    couplings: Couplings
+    inverse: Value
+
+    def pull(self, r: Value, x: Value) -> Value:
+        return r + self.couplings.across(lambda axis, side: shift(x, axis, side))
+
+    def smoothed(self, r: Value, x: Value, weights: Sequence[Value]) -> Value:
+        for weight in weights:
+            x = x + weight * (self.inverse * self.pull(r, x) - x)
+        return x
+
+
+def smooth_down(level: Level, weights: Sequence[Value], r: Memory, x: Memory, left: Memory) -> None:
+    """All the sweeps from zero, and the residual that they leave."""
+    guess = level.smoothed(r[0], weights[0] * (level.inverse * r[0]), weights[1:])
+    x[0] = guess
+    left[0] = where(level.inverse > 0, level.pull(r[0], guess) - guess / level.inverse, 0)
+
+
+def smooth_up(level: Level, weights: Sequence[Value], r: Memory, x: Memory, u: Memory) -> None:
+    u[0] = level.smoothed(r[0], where(level.inverse > 0, x[0], 0), weights)
+
+
+def _children(first: Value, strides: Sequence[Value]) -> list[Value]:
+    steps = [(0, to_index(stride)) for stride in strides]
+    return [first + total(some) for some in itertools.product(*steps)]
+
+
+def restrict(i: Value, fine: Memory, coarse: Memory, cells: Memory, strides: Memory) -> None:
+    """`cells` has each coarse cell and its first child; `strides` lead to the other children."""
+    coarse[0, cells[0, i]] = total(fine[0, child] for child in _children(cells[1, i], strides))
+
+
+def prolong(i: Value, fine: Memory, coarse: Memory, cells: Memory, strides: Memory) -> None:
+    for child in _children(cells[1, i], strides):
+        fine[0, child] = fine[0, child] + coarse[0, cells[0, i]]
