@@ -46,17 +46,21 @@ class Map:
     def on_faces(self, grid: Grid, axis: int, sign: int) -> "Map":
         """The map of each cell's low or high face. Without a formula, that is a mean of cells."""
 
+        if formula := self.formula:
+
+            def moved(*points: Any) -> Any:
+                step = sign * grid.spacing[axis] / 2
+                return formula(*(x + step * (k == axis) for k, x in enumerate(points)))
+
+            return replace(self, source=lambda box: moved(*grid.centres(box)), formula=moved)
+
         def read(box: Box) -> Any:
-            if self.formula:
-                points = grid.centres(box)
-                points[axis] = points[axis] + sign * grid.spacing[axis] / 2
-                return self.formula(*points)
             around = box.spanning(axis, box.lo[axis] - 1, box.hi[axis] + 1) & grid.box
             values, cells = self(around), box.ranges()[axis].ravel() - around.lo[axis]
             beside = (values.take(cells + k, -1 - axis, mode="clip") for k in (0, sign))
             return sum(beside) / 2
 
-        return replace(self, source=read, formula=None) if callable(self.source) else self
+        return replace(self, source=read) if callable(self.source) else self
 
     def scaled(self, factor: float) -> "Map":
         """A constant stays one."""

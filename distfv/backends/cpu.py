@@ -21,9 +21,15 @@ from distfv.grid import Index
 
 #: The largest box by number of dimensions: wide and high, such that its rings stay in cache.
 _TILE = {1: (4096, 1), 2: (1024, 1), 3: (256, 48)}
+#: The same for stencils that memory limits. Their planes fit the second cache.
+_LIGHT_TILE = {1: (4096, 1), 2: (2048, 1), 3: (256, 24)}
 #: Interleaving independent chains of arithmetic hides their latency; GCC does so only on request.
 _SCHEDULING = ("-fno-tree-ter", "-fschedule-insns", "-fsched-pressure")
 _USES_OPENMP = "#include <omp.h>\nint most(void) { return omp_get_max_threads(); }\n"
+
+
+def _tile(schedule: Schedule) -> tuple[int, int]:
+    return (_LIGHT_TILE if cpu.is_light(schedule) else _TILE)[schedule.kernel.ndim]
 
 
 class CpuBackend(Backend):
@@ -81,11 +87,11 @@ class CpuBackend(Backend):
         return cpu.item_source(kernel)
 
     def _shapes(self, schedule: Schedule) -> list[Shape]:
-        width, height = _TILE[schedule.kernel.ndim]
+        width, height = _tile(schedule)
         return [Shape(width // narrower, height, 128) for narrower in (1, 2, 4)]
 
     def _stencil_source(self, schedule: Schedule, shape: Shape) -> Source:
-        return cpu.stencil_source(schedule, _TILE[schedule.kernel.ndim])
+        return cpu.stencil_source(schedule, _tile(schedule))
 
     def _compile(self, source: Source) -> Any:
         library = ctypes.CDLL(str(compiler.build(source.name, source.text, self._compiler)))

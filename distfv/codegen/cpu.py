@@ -20,6 +20,9 @@ from distfv.codegen.trace import Kernel, Store, array_name
 MARGIN = 32
 #: Fewer items would not repay waking the threads.
 _SHARED_ITEMS = 20_000
+#: A last stage of fewer nodes gets a second copy for the end of a row, so that its loop has no test.
+_SHORT_STAGE = 160
+_LIGHT_NODES = 260
 
 
 def item_source(kernel: Kernel) -> Source:
@@ -37,6 +40,11 @@ def item_source(kernel: Kernel) -> Source:
 def stencil_source(schedule: Schedule, tile: tuple[int, int]) -> Source:
     """A stencil for boxes that are at most `tile` cells wide and high."""
     return _Stencil(schedule, tile).source()
+
+
+def is_light(schedule: Schedule) -> bool:
+    """Whether memory, more than arithmetic, limits a stencil."""
+    return sum(len([*schedule.nodes(stage)]) for stage in schedule.stages) < _LIGHT_NODES
 
 
 @contextmanager
@@ -64,10 +72,10 @@ class _Stencil:
             self.ring_of[value] = depth, rows
             self.rings.setdefault((depth, rows), []).append(value)
         self.slot = {x: k for values in self.rings.values() for k, x in enumerate(values)}
-        self.prefetches = self._plan_prefetches() if self.is_solid else {}
+        self.prefetches = self._plan_prefetches() if self.is_solid or is_light(schedule) else {}
 
     def _plan_prefetches(self) -> dict[Stage, list[tuple[Node, Offset]]]:
-        """Long stages fetch each field's next row. In 2-D the hardware does as well by itself."""
+        """Long stages fetch each field's next row. The hardware does as well for heavy 2-D ones."""
         schedule, stages = self.schedule, self.schedule.stages
         fronts: dict[tuple[str, int], tuple[int, int, Node]] = {}
         for stage in stages:
@@ -81,7 +89,8 @@ class _Stencil:
         plan: dict[Stage, list[tuple[Node, Offset]]] = {stage: [] for stage in stages}
         for z, y, node in fronts.values():
             stage = max(stages, key=lambda one: work[one] / (1 + len(plan[one])))
-            plan[stage].append((node, (0, y + 1 - stage.high[1], z - stage.lead)))
+            y, z = (y + 1, z) if self.is_solid else (y, z + 1)
+            plan[stage].append((node, (0, y - stage.high[1], z - stage.lead)))
         return plan
 
     def _rows_in_use(self, value: Node) -> int:
@@ -117,7 +126,7 @@ class _Stencil:
         for k, reduction in enumerate(self.kernel.reductions):
             neutral = f"splat({identity(reduction.op)})"
             out.line(
-                f"doubles result{k} = {{0}};"
+                f"sums result{k} = {{0}};"
                 if reduction.op == "add"
                 else f"vector result{k} = {neutral};"
             )
@@ -135,7 +144,9 @@ class _Stencil:
         for k, reduction in enumerate(self.kernel.reductions):
             partial = f"partials[{k} * count + box]"
             out.line(f"{partial} = {identity(reduction.op)};")
-            out.line(f"EACH_LANE {combine(reduction.op, partial, f'result{k}[lane]')}")
+            lanes = "SUM_LANES" if reduction.op == "add" else "LANES"
+            fold = combine(reduction.op, partial, f"result{k}[lane]")
+            out.line(f"for (int lane = 0; lane < {lanes}; ++lane) {fold}")
 
     def _loop(self, stages: list[Stage]) -> None:
         """Stages of one level and extent share a loop, in which their chains overlap."""
@@ -145,42 +156,49 @@ class _Stencil:
         if self.is_solid:
             needed += f" && y >= {stage.low[1] - stage.high[1]}"
             cell += f" + (y{plus(stage.high[1])}) * across"
-        with (
-            out.block(f"if ({needed})"),
-            out.block(f"for (int64 x = {x_start}; x < width{plus(stage.high[0])}; x += LANES)"),
-        ):
-            out.line(f"const int64 cell = {cell};")
-            for stage in stages:
-                for node, offset in self.prefetches.get(stage, ()):
-                    out.line(f"__builtin_prefetch(&{field_place(node, offset)});")
-                out.read = partial(self._read, stage)
-                if stage is self.schedule.stages[-1]:
-                    self._finish()
-                    continue
-                for value in stage.values:
-                    out.line(
-                        f"store(&{self._ring(stage, value, HERE)}, {out.value(value)}, LANES);"
-                    )
+        with out.block(f"if ({needed})"):
+            out.line(f"int64 x = {x_start};")
+            is_last = stage is self.schedule.stages[-1]
+            if is_last and len([*self.schedule.nodes(stage)]) < _SHORT_STAGE:
+                with out.block("for (; x + LANES <= width; x += LANES)"):
+                    self._vector(stages, cell, "LANES")
+                with out.block("if (x < width)"):
+                    self._vector(stages, cell, "width - x")
+            else:
+                with out.block(f"for (; x < width{plus(stage.high[0])}; x += LANES)"):
+                    self._vector(stages, cell, "width - x")
+
+    def _vector(self, stages: list[Stage], cell: str, lanes: str) -> None:
+        """One vector of cells, of which `lanes` are in the box."""
+        out = self.out
+        out.line(f"const int64 cell = {cell};")
+        for stage in stages:
+            for node, offset in self.prefetches.get(stage, ()):
+                out.line(f"__builtin_prefetch(&{field_place(node, offset)});")
+            out.read = partial(self._read, stage)
+            if stage is self.schedule.stages[-1]:
+                self._finish(lanes)
+                continue
+            for value in stage.values:
+                out.line(f"store(&{self._ring(stage, value, HERE)}, {out.value(value)}, LANES);")
         out.read = lambda _: None
 
-    def _finish(self) -> None:
+    def _finish(self, lanes: str) -> None:
         out = self.out
         for k, reduction in enumerate(self.kernel.reductions):
-            neutral = f"splat({identity(reduction.op)})"
+            term = f"inside({out.operand(reduction.value)}, {lanes}, {identity(reduction.op)})"
             out.line(
-                f"vector term{k} = {out.operand(reduction.value)};",
-                "if (__builtin_expect(x + LANES > width, 0))",
-                f"  term{k} = where_vector(first_lanes(width - x), term{k}, {neutral});",
+                f"result{k} = add_widened(result{k}, {term});"
+                if reduction.op == "add"
+                else combine(reduction.op, f"result{k}", term, "vector")
             )
-            term = f"CONVERT(term{k}, doubles)" if reduction.op == "add" else f"term{k}"
-            out.line(combine(reduction.op, f"result{k}", term, "vector"))
-        out.stores(self._write, "any({})")
+        out.stores(partial(self._write, lanes), "any({})")
 
-    def _write(self, store: Store, when: str | None) -> str:
+    def _write(self, lanes: str, store: Store, when: str | None) -> str:
         place, value = field_place(store.target, HERE), self.out.operand(store.value)
-        if when:
+        if store.when is not None and store.when.varying:
             value = f"where_vector({when}, {value}, load_{self.kernel.real}(&{place}))"
-        return f"store(&{place}, {value}, width - x);"
+        return f"store(&{place}, {value}, {lanes});"
 
     def _read(self, stage: Stage, node: Node) -> str | None:
         if node.op == "field":

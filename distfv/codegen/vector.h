@@ -79,8 +79,16 @@ INLINE bool any(mask m) { real_bits some = 0; EACH_LANE some |= m[lane]; return 
 #define LOAD(name, T, Via) INLINE vector load_##name(const T *p) { \
   T stored LANES_OF(T); __builtin_memcpy(&stored, p, sizeof stored); \
   return CONVERT(CONVERT(stored, Via), vector); }
+#if VECTOR_BYTES == 32 && REAL_BYTES == 8 /* GCC widens floats two at a time unless told how */
+INLINE vector load_float32(const float *p) { return _mm256_cvtps_pd(_mm_loadu_ps(p)); }
+#else
 LOAD(float32, float, floats)
+#endif
+#if VECTOR_BYTES == 32 && REAL_BYTES == 4
+INLINE vector load_float64(const double *p) { return _mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd(p + 4)), _mm256_cvtpd_ps(_mm256_loadu_pd(p))); }
+#else
 LOAD(float64, double, doubles)
+#endif
 LOAD(int32, int, ints)
 #if VECTOR_BYTES == 32 && REAL_BYTES == 4 /* GCC widens bytes one at a time unless told how */
 INLINE vector load_uint8(const unsigned char *p) { return CONVERT((ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p)), vector); }
@@ -90,7 +98,24 @@ INLINE vector load_uint8(const unsigned char *p) { int bytes; __builtin_memcpy(&
 LOAD(uint8, unsigned char, ints)
 #endif
 INLINE mask first_lanes(int n) { vector number; EACH_LANE number[lane] = lane; return (mask)(number < splat(n)); }
+INLINE vector inside(vector a, int n, real other) {
+  return __builtin_expect(n >= LANES, 1) ? a : where_vector(first_lanes(n), a, splat(other));
+}
 INLINE void store(real *p, vector a, int n) {
   if (__builtin_expect(n >= LANES, 1)) __builtin_memcpy(p, &a, sizeof a);
   else EACH_LANE if (lane < n) p[lane] = a[lane];
+}
+
+/* Sums are kept in one register of doubles, whatever the precision of their terms. */
+#define SUM_LANES (VECTOR_BYTES / 8)
+typedef double sums __attribute__((vector_size(VECTOR_BYTES)));
+INLINE sums add_widened(sums total, vector a) {
+#if REAL_BYTES == 8
+  return total + a;
+#elif VECTOR_BYTES == 32
+  return total + (_mm256_cvtps_pd(_mm256_castps256_ps128(a)) + _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1)));
+#else
+  union { doubles whole; sums halves[2]; } wide = {CONVERT(a, doubles)};
+  return total + (wide.halves[0] + wide.halves[1]);
+#endif
 }

@@ -24,8 +24,8 @@ from distfv.io.netcdf import FORMAT_VERSION, create_file
 from distfv.io.results import Written
 from distfv.io.shared_file import SharedFile
 from distfv.models.checksum import checksum
-from distfv.models.model import Model
 from distfv.models.quantities import Quantity
+from distfv.models.stepped import SteppedModel
 from distfv.models.totals import Tally
 from distfv.parallel.world import World
 
@@ -38,11 +38,11 @@ def _rows(fields: Mapping[str, Array]) -> Iterator[tuple[str, Array, int]]:
 
 
 def write_checkpoint(
-    path: Path, simulation: Model, fingerprint: Mapping[str, str], written: Written
+    path: Path, simulation: SteppedModel, fingerprint: Mapping[str, str], written: Written
 ) -> None:
     """Collective. A state that is not finite raises, and never replaces a good checkpoint."""
     simulation.check()
-    subdomain, stepper, real = simulation.subdomain, simulation.stepper, simulation.real
+    subdomain, stepper, real = simulation.stored, simulation.stepper, simulation.real
     world, fields = subdomain.world, simulation.evolving()
     record = {
         "fingerprint": fingerprint,
@@ -87,9 +87,9 @@ def read_record(path: Path) -> tuple[dict[str, Any], Tables]:
         return record, tables
 
 
-def restore(path: Path, simulation: Model) -> Written:
+def restore(path: Path, simulation: SteppedModel) -> Written:
     """Collective: put a checkpoint's state in a simulation that has taken no step."""
-    subdomain, world = simulation.subdomain, simulation.subdomain.world
+    subdomain, world = simulation.stored, simulation.subdomain.world
     with world.together(), _reading(path) as dataset:
         record, tables = read_record(path)
         simulation.stepper.set_clock(**record["clock"])

@@ -1,10 +1,9 @@
 """Conjugate gradients, for symmetric positive operators. Each makes one reduction an iteration."""
 
-from typing import Any
-
 from distfv.backends.base import Launch, nothing
 from distfv.kernels.linalg import krylov
 from distfv.linalg.krylov import QueuedKrylov
+from distfv.linalg.preconditioners import Diagonal
 
 _NEEDS = "The operator may be singular, or not symmetric and positive: try gmres or bicgstab"
 
@@ -18,40 +17,36 @@ class FusedCg(QueuedKrylov):
     _NEEDS = _NEEDS
 
     def _prepare(self) -> None:
-        space, is_pointwise = self._space, bool(self._preconditioner.pointwise)
-        self._p = self._vector(), self._vector()
+        space, given = self._space, self._preconditioner
+        self._p, tables = (
+            (self._vector(), self._vector()),
+            {"sums": self._sums, "slots": self._slots},
+        )
         choosing = space.backend.items(
-            krylov.cg_scalars, 1, sums=self._sums, slots=self._slots, predicts=not is_pointwise
+            krylov.cg_scalars, 1, is_pointwise=isinstance(given, Diagonal), **tables
         )
         deciding = [space.transport.total(self._sums), choosing]
-        if is_pointwise:
-            passes = self._whole_passes()
-            self._opening = space.recorded(passes[0])  # which goes nowhere, but measures
-            self._turns = [space.recorded([*deciding, *passes[turn]]) for turn in (1, 0)]
+        if isinstance(given, Diagonal):
+            self._opening, self._turns = self._whole_passes(deciding, given.divides)
         else:
             self._opening, self._turns = nothing, self._split_passes(deciding)
 
-    def _whole_passes(self) -> list[list[Launch]]:
-        space, r, p = self._space, (self._r, self._vector()), self._p
-        named: dict[str, Any] = {
-            "operator": self.system.operator,
-            "precondition": self._preconditioner.pointwise,
-            "slots": self._slots,
-            "sums": self._sums,
-            "x": self.x,
-        }
-        return [
+    def _whole_passes(self, deciding: list[Launch], divides: bool) -> tuple[Launch, list[Launch]]:
+        space, reach, pair = self._space, self.system.reach, (self._vector(), self._r)
+        named = {"operator": self.system.operator, "divides": divides, "sums": self._sums}
+        beginning = space.stencil(krylov.cg_begin, r=self._r, u=pair[0], **named)
+        named |= {"slots": self._slots, "x": self.x}
+        turns = [
             [
-                *space.exchange(r[now], 2 * self.system.reach),
-                *space.exchange(p[now], 2 * self.system.reach),
-                space.stencil(
-                    krylov.cg_pass,
-                    self._stepping,
-                    **named | {"r": r[now], "p": p[now], "next_r": r[later], "next_p": p[later]},
-                ),
+                *deciding,
+                *space.exchange(u[0], 2 * reach),
+                *space.exchange(p[0], 2 * reach),
+                space.stencil(krylov.cg_pass, self._stepping, u=u, p=p, **named),
             ]
-            for now, later in ((0, 1), (1, 0))
+            for u, p in ((pair, self._p), (pair[::-1], self._p[::-1]))
         ]
+        opening = [*space.exchange(self._r, reach), beginning]
+        return space.recorded(opening), [*map(space.recorded, turns)]
 
     def _split_passes(self, deciding: list[Launch]) -> list[Launch]:
         space, reach, u = self._space, self.system.reach, self._vector(self._preconditioner.real)

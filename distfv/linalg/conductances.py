@@ -102,7 +102,7 @@ class Conductances:
 
 def diffusion_system(
     space: Space, components: Sequence[Conductances], mass: Array | None = None
-) -> System:
+) -> System[Diffusion]:
     """Collective. The components must have the same shares between their open cells."""
     couplings = components[0].couplings(space)
     excess = _narrow_field(space, [one.excess(couplings) for one in components])

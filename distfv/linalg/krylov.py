@@ -10,6 +10,7 @@ import numpy as np
 from distfv.backends.base import Array, Launch
 from distfv.errors import SimulationError
 from distfv.kernels.linalg.krylov import Slot, Sum
+from distfv.kernels.linalg.operators import Operator
 from distfv.kernels.linalg.vectors import find_residual
 from distfv.linalg.preconditioners import Preconditioner
 from distfv.linalg.system import System
@@ -20,11 +21,12 @@ _BATCH = 64
 
 @dataclass(frozen=True)
 class Convergence:
-    """The norms are of b - A x, computed afresh at the end, and of b."""
+    """The norms are of b - A x, computed afresh at the end, and of b. `total` is that of x."""
 
     iterations: int
     norm: float
     size: float
+    total: float = 0.0
 
     @property
     def residual(self) -> float:
@@ -52,46 +54,48 @@ class Krylov(ABC):
     _NEEDS = "The operator may be singular"
 
     def __init__(
-        self, system: System, preconditioner: Preconditioner, x: Array | None = None
+        self, system: System[Operator], preconditioner: Preconditioner, x: Array | None = None
     ) -> None:
         self.system, self._space, self._preconditioner = system, system.space, preconditioner
         space, self._vectors = system.space, list[Array]()
         self.b, self.x, self._r = space.vector(), x or space.vector(), self._vector()
-        sums = space.table(2)
+        sums = space.table(3)
         finding = space.stencil(
             find_residual, operator=system.operator, b=self.b, x=self.x, r=self._r, sums=sums
         )
         self._squares = space.totals([*space.exchange(self.x, system.reach), finding], sums)
+        self.latest = Convergence(0, math.nan, 1)
         self._prepare()
 
-    def solve(self, aim: Aim, name: str = "the solver") -> Convergence:
+    def solve(self, aim: Aim, name: str = "the solver", hint: str | None = None) -> Convergence:
         """Raises unless it converges. A run that rounding has led astray is started again."""
-        norm, size = self._true_residual()
-        if size == 0:
-            if norm:
-                self.x.set(np.zeros(self.x.shape, self.x.dtype))
-            return Convergence(0, 0.0, 0.0)
-        target, iterations, before = max(aim.relative * size, aim.absolute), 0, math.inf
+        found = self._examine(0)
+        if found.size == 0 and found.norm:
+            self.x.set(np.zeros(self.x.shape, self.x.dtype))
+            found = self._examine(0)
+        target, before = max(aim.relative * found.size, aim.absolute), math.inf
         deepest = self._TRUSTED * float(np.finfo(self._space.real).eps)
-        if aim.polishes and 0 < norm <= target:
-            iterations, (norm, _) = self._iterate(norm, 0.0, 1), self._true_residual()
-        while target < norm < 0.7 * before and iterations < aim.most_iterations:
-            goal = max(target, deepest * norm)
-            iterations += self._iterate(norm, goal, aim.most_iterations - iterations)
-            before, (norm, _) = norm, self._true_residual()
-        is_spent = iterations >= aim.most_iterations
-        if norm <= target or (not is_spent and norm <= aim.at_worst * size):
-            return Convergence(iterations, norm, size)
+        if aim.polishes and 0 < found.norm <= target:
+            found = self._examine(self._iterate(found.norm, 0.0, 1))
+        while target < found.norm < 0.7 * before and found.iterations < aim.most_iterations:
+            before, left = found.norm, aim.most_iterations - found.iterations
+            taken = self._iterate(before, max(target, deepest * before), left)
+            found = self._examine(found.iterations + taken)
+        is_spent = found.iterations >= aim.most_iterations
+        if found.norm <= target or (not is_spent and found.residual <= aim.at_worst):
+            return found
         for vector in self._vectors:  # a NaN would spoil later solves
             vector.set(np.zeros(vector.shape, vector.dtype))
-        cause = self._NEEDS
-        if is_spent and norm < size:
+        cause = hint or self._NEEDS
+        if not math.isfinite(found.size):
+            cause = "Its right-hand side is not finite"
+        elif is_spent and found.residual < 1 and not hint:
             cause = "Allow more iterations, or use a stronger preconditioner"
-        elif norm < 1e-3 * size:
+        elif found.residual < 1e-3:
             cause = "Rounding lets it fall no further: raise the tolerance"
         error = SimulationError(
-            f"{name} did not converge: after {iterations} iterations the relative residual is "
-            f"{norm / size:.3g}, not {target / size:.3g}. {cause}"
+            f"{name} did not converge: after {found.iterations} iterations the relative residual "
+            f"is {found.residual:.3g}, not {target / found.size:.3g}. {cause}"
         )
         error.is_shared = True
         raise error
@@ -104,9 +108,11 @@ class Krylov(ABC):
     def _iterate(self, norm: float, target: float, most: int) -> int:
         """Go on from the residual in `_r`, whose norm is given. Returns the iterations taken."""
 
-    def _true_residual(self) -> tuple[float, float]:
-        left, whole = self._squares().tolist()
-        return math.sqrt(left), math.sqrt(whole)
+    def _examine(self, iterations: int) -> Convergence:
+        """Leaves the true residual in `_r`."""
+        left, whole, total = self._squares().tolist()
+        self.latest = Convergence(iterations, math.sqrt(left), math.sqrt(whole), total)
+        return self.latest
 
     def _vector(self, real: str | None = None) -> Array:
         self._vectors.append(self._space.vector(real))
@@ -121,7 +127,7 @@ class QueuedKrylov(Krylov):
     _turns: Sequence[Launch]
 
     def __init__(
-        self, system: System, preconditioner: Preconditioner, x: Array | None = None
+        self, system: System[Operator], preconditioner: Preconditioner, x: Array | None = None
     ) -> None:
         self._slots, self._sums = system.space.table(len(Slot)), system.space.table(len(Sum))
         self._running = (self._slots, int(Slot.RUNNING))

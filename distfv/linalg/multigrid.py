@@ -30,7 +30,7 @@ from distfv.linalg.space import Space
 from distfv.parallel.subdomain import Subdomain
 
 #: The smallest eigenvalue of A / diagonal that the smoother damps, by the number of dimensions.
-_ROUGH = {1: 0.5, 2: 0.3, 3: 0.2}
+_ROUGH = {1: 0.5, 2: 0.4, 3: 0.4}
 #: Axes merge together while their spacings are within this factor.
 _ALIKE = 1.45
 
@@ -40,8 +40,6 @@ class Multigrid:
 
     `spans` is the number of the finest grid's cells that this level's cells span along each axis.
     """
-
-    pointwise = None
 
     def __init__(
         self,
@@ -164,7 +162,10 @@ class _Merging:
         if not (box and values.any()):
             return result
         sums = self.coarse.layout.view(result, box)
-        children = Box(*(tuple((self.ratios * end).tolist()) for end in (box.lo, box.hi))) & self.fine.grid.box
+        children = (
+            Box(*(tuple((self.ratios * end).tolist()) for end in (box.lo, box.hi)))
+            & self.fine.grid.box
+        )
         fine = self.fine.layout.view(values, children)
         factors = np.broadcast_to(times[children.ranges()[axis]], children.shape)
         for offsets in itertools.product(*map(range, self.ratios[::-1])):

@@ -5,9 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from distfv.backends.base import Array, Guard, Launch
-from distfv.kernels.linalg.krylov import Pointwise
-from distfv.kernels.linalg.smoothing import amplify, chebyshev_weights, precondition, relax
-from distfv.kernels.linalg.vectors import jacobi
+from distfv.kernels.linalg.operators import Operator
+from distfv.kernels.linalg.smoothing import amplify, chebyshev_weights, divide, relax
 from distfv.linalg.system import System
 
 
@@ -15,35 +14,30 @@ class Preconditioner(Protocol):
     #: The precision of what it makes.
     real: str
 
-    @property
-    def pointwise(self) -> Pointwise | None:
-        """Itself as part of a kernel, if it needs no neighbours."""
-
     def bind(self, r: Array, u: Array, guard: Guard | None) -> list[Launch]:
         """The launches that make u an estimate of the solution for r."""
 
 
 class Diagonal:
-    """Jacobi's, or none at all."""
+    """Jacobi's or, unless it `divides`, none at all."""
 
-    def __init__(self, system: System, function: Pointwise = jacobi, weight: float = 1.0) -> None:
+    def __init__(self, system: System[Operator], divides: bool = True, weight: float = 1.0) -> None:
         self._system, self._weight = system, weight
-        self.real, self.pointwise = system.space.real, function
+        self.real, self.divides = system.space.real, divides
 
     def bind(self, r: Array, u: Array, guard: Guard | None) -> list[Launch]:
-        named = {"operator": self._system.operator, "function": self.pointwise, "r": r, "u": u}
-        return [self._system.space.stencil(precondition, guard, weight=self._weight, **named)]
+        named = {"operator": self._system.operator, "divides": self.divides, "r": r, "u": u}
+        return [self._system.space.stencil(divide, guard, weight=self._weight, **named)]
 
 
 class Chebyshev:
     """A polynomial of the operator. It makes no reduction, so it pays where those are slow."""
 
-    pointwise = None
     #: With an odd number it stays positive even if the largest eigenvalue was underestimated.
     _SWEEPS = 5
     _POWER_STEPS = 12
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System[Operator]) -> None:
         self._system, self.real, self._spare = system, system.space.real, system.space.vector()
         largest = 1.1 * self._largest_eigenvalue()
         self._weights = chebyshev_weights(largest / 40, largest, self._SWEEPS)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from distfv.backends.base import Array
 from distfv.errors import InputError, nearest
 from distfv.grid import Grid
-from distfv.kernels.linalg.vectors import identity
 from distfv.linalg.basis import History
 from distfv.linalg.cg import FusedCg, PipelinedCg
 from distfv.linalg.diffusion import Diffusion, DiscreteDiffusion
@@ -176,14 +175,14 @@ class LinearSystem:
         x, is_stale = self.krylov.x, self._is_used and not self._is_guessed
         self._is_used = True
         if self._history and not self._is_guessed:
-            self.convergence = self._history.solve(self._aim)
+            self._history.solve(self._aim)
             return
         if is_stale:
             x.set(np.zeros(x.shape, x.dtype))
-        self.convergence = self.krylov.solve(self._aim)
+        self.krylov.solve(self._aim)
 
     def solution(self) -> Solution:
-        space, found, box = self.space, self.convergence, self.space.layout.box
+        space, found, box = self.space, self.krylov.latest, self.space.layout.box
         x = np.empty((space.rows, *box.shape), space.real)
         for row in range(space.rows):
             np.multiply(self.krylov.x.cells(box, row), self._unit, x[row])
@@ -199,10 +198,10 @@ class LinearSystem:
             real = self.space.real
             if method == "cg":  # the others rely on a preconditioner that is exactly linear
                 real = cycle_precision(discrete.network, real, discrete.contrast)
-            return Multigrid(self.space, discrete.network, system.operator.couplings, real)  # type: ignore[attr-defined]
+            return Multigrid(self.space, discrete.network, discrete.system.operator.couplings, real)
         if self.name == "chebyshev":
             return Chebyshev(system)
-        return Diagonal(system) if self.name == "jacobi" else Diagonal(system, identity)
+        return Diagonal(system, divides=self.name == "jacobi")
 
     def _read(self, maps: list[Map], needed: Any = True) -> NDArray[np.float64]:
         box, grid = self.space.layout.box, self.space.subdomain.grid

@@ -32,7 +32,7 @@ class Space:
     def vector(self, real: str | None = None) -> Array:
         return self.backend.array(self.layout.zeros(real or self.real, self.rows), self.layout)
 
-    def field(self, rows: Sequence[NDArray[Any]], dtype: Any) -> Array:
+    def field(self, rows: Sequence[NDArray[Any] | float], dtype: Any) -> Array:
         """Collective: flat host arrays on the device, with their ghost cells from their owners."""
         host = self.layout.zeros(dtype, len(rows))
         for row, values in enumerate(rows):

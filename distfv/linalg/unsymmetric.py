@@ -69,7 +69,7 @@ class Gmres(Krylov):
         iterations, before = 0, math.inf
         while target < norm < (1 - 1e-6) * before and iterations < most:
             iterations += self._cycle(norm, target, min(self._RESTART, most - iterations))
-            before, (norm, _) = norm, self._true_residual()
+            before, norm = norm, self._examine(iterations).norm
         return iterations
 
     def _cycle(self, norm: float, target: float, most: int) -> int:

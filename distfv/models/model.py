@@ -1,6 +1,5 @@
-"""What every model that steps through time has in common, and what results ask of one."""
+"""What results ask of a model."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -8,21 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Backend, Launch
-from distfv.errors import SimulationError
-from distfv.grid import Box, Index
-from distfv.kernels.clock import Clock
-from distfv.models.checksum import checksum
+from distfv.grid import Box
 from distfv.models.quantities import Quantity
-from distfv.models.replay import Phases, Replay
-from distfv.models.stepper import STRIDE, Stepper
-from distfv.models.totals import Tally
-from distfv.parallel.execution import Execution
-from distfv.parallel.selection import open_transport
 from distfv.parallel.subdomain import Subdomain
-
-#: The rim's thickness along x and along the other axes: thinner boxes would waste lanes and rows.
-_RIM = (112, 16)
+from distfv.parallel.transports import Transport
 
 
 class Readings(Protocol):
@@ -30,7 +18,10 @@ class Readings(Protocol):
 
     gauge_names: Sequence[str]
     gauge_fields: Sequence[str]
+    #: Other things that are read, such as sections or bodies; their columns; and their file's stem.
     flow_names: Sequence[str]
+    flow_fields: Sequence[str]
+    flow_table: str
     #: The number of cells and faces that are read.
     places: int
 
@@ -38,93 +29,40 @@ class Readings(Protocol):
         """By (time, gauge, field)."""
 
     def flows(self, times: Sequence[float]) -> NDArray[np.float64]:
-        """The discharge, and the volume so far, by (time, flow, those two)."""
+        """By (time, name, field)."""
 
 
 class Model(ABC):
-    """A state in two buffers that take turns. Every method but `read` is collective."""
+    """Every method but `read` is collective."""
 
-    buffers: Sequence[Array]
     readings: Readings
-    replay: Replay
-    #: The accounts that a restart needs.
-    tallies: Mapping[str, Tally] = {}
     #: The maps of the whole run, and what their file says of them.
     maps: Sequence[Quantity] = ()
     map_attributes: Mapping[str, float] = {}
+    #: Whether the interior is computed while halos travel.
+    overlap = False
 
-    def __init__(
-        self,
-        subdomain: Subdomain,
-        real: str,
-        backend: Backend,
-        execution: Execution | None,
-        courant: float,
-    ) -> None:
-        self.subdomain = subdomain
-        self.grid = subdomain.grid
-        self.real = real
-        self.backend = backend
+    def __init__(self, subdomain: Subdomain, real: str, transport: Transport) -> None:
+        self.subdomain, self.grid, self.real = subdomain, subdomain.grid, real
+        self.transport, self.backend = transport, transport.backend
         #: The number of cells in the domain.
         self.cells = self.grid.box.size
-        self._execution, world = execution or Execution(), subdomain.world
-        self.transport = open_transport(self._execution.transport, world, backend)
-        is_remote = any(world.everyones(backend.name != "cpu" or world.local_size < world.size))
-        wanted = self._execution.overlap
-        self.overlap = world.size > 1 and is_remote if wanted is None else wanted
-        seconds = max(world.everyones(subdomain.box.size / backend.pace))
-        self.stepper = Stepper(backend, seconds, courant)
-        self._agree_on_rate = self.transport.maximum(self.stepper.clock, Clock.RATE)
-
-    @property
-    def state(self) -> Array:
-        return self.buffers[self.stepper.steps % 2]
 
     @property
     def time(self) -> float:
-        return self.stepper.time
+        return 0.0
 
     @property
-    def computed(self) -> int:
-        """The number of this rank's cells that a step now computes."""
-        return self.subdomain.box.size
-
-    def run(self, stop: float) -> None:
-        """Step until the time is `stop`."""
-        while self.time < stop:
-            self.advance(stop)
-            self.check()
-
-    def check(self) -> None:
-        """Raise, naming the cell, if the state is unfit or the time step has collapsed."""
-        if self.stepper.has_collapsed:
-            message = self._diagnosis()
-            with self.subdomain.world.together():
-                raise SimulationError(message)
-
-    def limiting_cell(self) -> tuple[float, str]:
-        """The rate of the fastest signal, which limits the step, and words on where it is."""
-        worst: tuple[float, Index, str] = (-math.inf, (), "")
-        with np.errstate(all="ignore"):
-            for slab in self.subdomain.box.slabs():
-                rates = np.fmin(self._signal_rates(slab), np.inf)
-                if rates.max() > worst[0]:
-                    cell = slab.cell(int(rates.argmax()))
-                    worst = (float(rates.max()), cell, self._describe(Box.of(cell)))
-        candidates = self.subdomain.world.everyones(worst)
-        rate, cell, state = min(candidates, key=lambda one: (-one[0], one[1][::-1]))
-        return rate, f"{self.grid.describe(cell)}, where {state}"
-
-    def checksum(self) -> str:
-        return checksum(self.state, self.subdomain)
-
-    @abstractmethod
-    def advance(self, stop: float, pause: float = math.inf, most: int = STRIDE) -> None:
-        """Take one batch of steps towards `stop`. It ends near `pause`, cutting no step for it."""
+    def steps(self) -> int:
+        return 0
 
     @abstractmethod
     def read(self, name: str, box: Box) -> NDArray[Any]:
         """One of its quantities in a box of this rank's cells, NaN where it has no value."""
+
+    @abstractmethod
+    def checksum(self) -> str:
+        """Of its state."""
 
     @abstractmethod
     def accounts(self) -> dict[str, float]:
@@ -133,60 +71,3 @@ class Model(ABC):
     @abstractmethod
     def summary(self) -> dict[str, Any]:
         """What it adds to the summary of a run."""
-
-    def progress(self) -> str:
-        """A few words on how it is going."""
-        return ""
-
-    def evolving(self) -> dict[str, Array]:
-        """The fields that a restart needs."""
-        return {"state": self.state}
-
-    @property
-    @abstractmethod
-    def notes(self) -> dict[str, Any]:
-        """What a restart needs besides the clock, the fields and the tallies."""
-
-    @abstractmethod
-    def resume(self, notes: Mapping[str, Any]) -> None:
-        """Go on from a clock, fields and tallies that have just been set."""
-
-    @abstractmethod
-    def _signal_rates(self, box: Box) -> NDArray[Any]:
-        """How many cells signals cross in a second, in some of this rank's cells."""
-
-    @abstractmethod
-    def _describe(self, cell: Box) -> str:
-        """The state in one of this rank's cells, for a message."""
-
-    def _take_stock(self, observe: Launch) -> None:
-        """Find the limit on the step from a state that was not left by one."""
-        self.stepper.forget_rate()
-        observe()
-        self._agree_on_rate()
-        self.stepper.read_clock()
-
-    def _replay(self, turns: Sequence[Phases]) -> Replay:
-        return Replay(self.backend, turns, self._execution, self.subdomain.world.size == 1)
-
-    def _interior_and_rim(self) -> tuple[list[Box], list[Box]]:
-        """The cells that need no ghost cell, and the rest. Without overlap, all are rim."""
-        box, rim = self.subdomain.box, []
-        if not self.overlap:
-            return [], [box]
-        for axis in reversed(range(len(box.lo))):
-            lo, hi = box.lo[axis], box.hi[axis]
-            first = min(lo + _RIM[axis > 0], hi)
-            last = max(hi - _RIM[axis > 0], first)
-            rim += [box.spanning(axis, lo, first), box.spanning(axis, last, hi)]
-            box = box.spanning(axis, first, last)
-        return [box], rim
-
-    def _diagnosis(self) -> str:
-        (rate, cell), stepper = self.limiting_cell(), self.stepper
-        place = f"at t = {self.time:.8g} s (step {stepper.steps}) in {cell}"
-        if math.isinf(rate):
-            return f"the state is not finite, or not physical, {place}"
-        step = stepper.courant / rate if rate else stepper.step
-        least = f"time.min_step is {stepper.min_step:.3g} s"
-        return f"the time step collapsed to {step:.3g} s {place}; {least}"

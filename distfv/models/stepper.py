@@ -66,6 +66,11 @@ class Stepper:
         return bool(self.rate or self._has_limits)
 
     @property
+    def is_running(self) -> bool:
+        """Whether the latest tick began a step."""
+        return bool(self._now[Clock.RUNNING])
+
+    @property
     def batch_steps(self) -> int:
         """The number of steps that the latest batch took."""
         return int(self._now[Clock.STEPS] - self._now[Clock.FIRST])
@@ -100,8 +105,8 @@ class Stepper:
         self._now[[Clock.TIME, Clock.STEPS, Clock.STEP]] = time, steps, step
         self.clock.set(self._now)
 
-    def forget_rate(self) -> None:
-        self._now[Clock.RATE] = 0
+    def set_rate(self, rate: float) -> None:
+        self._now[Clock.RATE] = rate
         self.clock.set(self._now)
 
     def undo(self) -> None:

@@ -7,14 +7,14 @@ from datetime import timedelta
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from distfv.models.model import Model
+from distfv.models.stepped import SteppedModel
 
 if TYPE_CHECKING:
     import rich.progress
 
 
 class Progress:
-    def __init__(self, simulation: Model, end: float) -> None:
+    def __init__(self, simulation: SteppedModel, end: float) -> None:
         self._simulation, self._end = simulation, end
         self._began = self._shown = time.perf_counter()
         self._first, self._cost = simulation.time, 0.0

@@ -6,14 +6,12 @@ preconditioned residual, w = A u and s = A p.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from enum import IntEnum, auto
 
 from distfv.kernels.linalg.operators import Operator, Vector
-from distfv.kernels.linalg.vectors import added, assign, dot
+from distfv.kernels.linalg.vectors import added, assign, dot, jacobi
 from distfv.kernels.ops import Memory, Value, store, where
-
-Pointwise = Callable[[Operator, Vector], Vector]
 
 
 class Slot(IntEnum):
@@ -66,17 +64,22 @@ def _is_wanted(slots: Memory, residual: Value) -> Value:
 
 
 # Fused CG. The new direction is made conjugate to the old from products that are known before it
-# is, so one reduction serves an iteration, as in Chronopoulos and Gear (1989). Taking beta from u.s
-# (Notay 2000) tolerates a preconditioner in lower precision. s and w are never stored.
+# is, so one reduction serves an iteration (Chronopoulos and Gear 1989). s and w are never stored.
 
 
-def cg_scalars(_: Value, sums: Memory, slots: Memory, predicts: bool) -> None:
-    """With `predicts`, the next residual is found from the sums, which saves a preconditioning."""
+def cg_scalars(_: Value, sums: Memory, slots: Memory, is_pointwise: bool) -> None:
+    """For a costly preconditioner, the sums also predict the next residual, which saves its last use.
+
+    Beta is then taken from u.s (Notay 2000), which lets it work in a lower precision.
+    """
     rr, ru, uw, us, ps, rw, ww, rs, ws, ss = _taken(sums)
-    beta = where(slots[Slot.ITERATIONS] > 0, -us / ps, 0.0)
-    alpha = ru / (uw + beta * us)
+    if is_pointwise:
+        us, ps = -ru / slots[Slot.ALPHA], slots[Slot.RHO] / slots[Slot.ALPHA]
+    is_later = slots[Slot.ITERATIONS] > 0
+    beta = where(is_later, -us / ps, 0.0)
+    alpha = ru / where(is_later, uw + beta * us, uw)
     is_stepping, owed = _is_wanted(slots, rr) & _is_sound(alpha), slots[Slot.DEFERRED]
-    if predicts:
+    if not is_pointwise:
         rr = rr - 2 * alpha * (rw + beta * rs) + alpha**2 * (ww + beta * (2 * ws + beta * ss))
     # Every other pass holds two directions, and adds both to x.
     updates = ~_count(slots, is_stepping, rr) | (owed != 0)
@@ -84,58 +87,58 @@ def cg_scalars(_: Value, sums: Memory, slots: Memory, predicts: bool) -> None:
     slots[Slot.ALPHA] = where(is_stepping, alpha, 0.0)
     slots[Slot.BETA] = where(is_stepping, beta, 0.0)
     slots[Slot.UPDATES] = where(updates, 1.0, 0.0)
-    slots[Slot.OWED] = owed
+    slots[Slot.OWED], slots[Slot.RHO] = owed, ru
     slots[Slot.DEFERRED] = where(updates, 0.0, alpha)
 
 
-def _descend(
-    operator: Operator, slots: Memory, u: Vector, p: Memory, r: Memory, x: Memory
-) -> tuple[Vector, Vector, Vector]:
-    """The next p, s and r."""
-    alpha, direction = slots[Slot.ALPHA], added(u, slots[Slot.BETA], p)
-    for row, value in enumerate(added(added(x, slots[Slot.OWED], p), alpha, direction)):
+def _descend(slots: Memory, u: Vector, p: Memory, next_p: Memory, x: Memory) -> Vector:
+    """Returns the next direction."""
+    direction = added(u, slots[Slot.BETA], p)
+    for row, value in enumerate(added(added(x, slots[Slot.OWED], p), slots[Slot.ALPHA], direction)):
         store(x, row, value, slots[Slot.UPDATES] > 0)
-    s = operator(direction)
-    return direction, s, added(r, -alpha, s)
+    assign(next_p, direction)
+    return direction
 
 
-def _measure(sums: Memory, r: Vector, u: Vector, w: Vector, p: Vector, s: Vector) -> None:
-    for slot, pair in enumerate([(r, r), (r, u), (u, w), (u, s), (p, s)]):
-        dot(sums, slot, *pair)
+def cg_begin(operator: Operator, divides: bool, sums: Memory, r: Memory, u: Memory) -> None:
+    """With a pointwise preconditioner only u is kept, as r is its product with the diagonal."""
+    _keep(operator, divides, sums, jacobi(operator, r, divides), u)
 
 
 def cg_pass(
     operator: Operator,
-    precondition: Pointwise,
+    divides: bool,
     slots: Memory,
     sums: Memory,
     x: Memory,
-    r: Memory,
-    p: Memory,
-    next_r: Memory,
-    next_p: Memory,
+    u: Sequence[Memory],
+    p: Sequence[Memory],
 ) -> None:
-    """A whole iteration, where the preconditioner needs no neighbours."""
-    direction, s, left = _descend(operator, slots, precondition(operator, [*r]), p, r, x)
-    u = precondition(operator, left)
-    _measure(sums, left, u, operator(u), direction, s)
-    assign(next_p, direction)
-    assign(next_r, left)
+    """A whole iteration, from the first of each pair of vectors to the second."""
+    s = operator(_descend(slots, u[0], p[0], p[1], x))
+    _keep(
+        operator, divides, sums, added(u[0], -slots[Slot.ALPHA], jacobi(operator, s, divides)), u[1]
+    )
+
+
+def _keep(operator: Operator, divides: bool, sums: Memory, u: Vector, memory: Memory) -> None:
+    pairs = zip(u, operator.diagonal(), strict=True)
+    r = [where(d < math.inf, d * one, 0) for one, d in pairs] if divides else u
+    for slot, pair in enumerate([(r, r), (r, u), (u, operator(u))]):
+        dot(sums, slot, *pair)
+    assign(memory, u)
 
 
 def cg_measure(operator: Operator, sums: Memory, r: Memory, u: Memory, p: Memory) -> None:
-    w, s = operator([*u]), operator([*p])
-    _measure(sums, r, u, w, p, s)
-    for slot, pair in enumerate([(r, w), (w, w), (r, s), (w, s), (s, s)], Sum.RW):
-        dot(sums, slot, *pair)
+    vectors = {"R": r, "U": u, "P": p, "W": operator([*u]), "S": operator([*p])}
+    for slot in Sum:
+        dot(sums, slot, *(vectors[letter] for letter in slot.name))
 
 
 def cg_descend(
     operator: Operator, slots: Memory, x: Memory, r: Memory, u: Memory, p: Memory, next_p: Memory
 ) -> None:
-    direction, _, left = _descend(operator, slots, u, p, r, x)
-    assign(next_p, direction)
-    assign(r, left)
+    assign(r, added(r, -slots[Slot.ALPHA], operator(_descend(slots, u, p, next_p, x))))
 
 
 # Pipelined CG (Ghysels and Vanroose 2014): recurrences for u and w leave m = M w and n = A m to be

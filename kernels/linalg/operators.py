@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from distfv.kernels.ops import Memory, Value, shift, total, where
+from distfv.kernels.ops import Memory, Value, epsilon, shift, where
 
 Vector = Sequence[Value]
 
@@ -24,20 +25,14 @@ class Couplings(NamedTuple):
     weights: tuple[Value, ...]
     shares: Memory | None
 
-    def faces(self, axis: int) -> tuple[Value, Value]:
-        share = self.shares[axis]  # type: ignore[index]
-        return share, shift(share, axis, 1)
-
-    def across(self, term: Callable[[int, int], Value]) -> Value:
-        """The sum over a cell's faces of the conductance times `term(axis, side)`."""
-
-        def along(axis: int) -> Value:
-            if self.shares is None:
-                return term(axis, -1) + term(axis, 1)
-            low, high = self.faces(axis)
-            return low * term(axis, -1) + high * term(axis, 1)
-
-        return total(weight * along(axis) for axis, weight in enumerate(self.weights))
+    def across(self, start: Value, term: Callable[[int, int], Value], sign: int = 1) -> Value:
+        """`start`, plus or minus the sum over a cell's faces of conductance times term(axis, side)."""
+        for axis, weight in enumerate(self.weights):
+            low, high = term(axis, -1), term(axis, 1)
+            if self.shares is not None:
+                low, high = self.shares[axis] * low, shift(self.shares[axis], axis, 1) * high
+            start = start + (sign * weight) * (low + high)
+        return start
 
 
 class Diffusion(NamedTuple):
@@ -52,14 +47,20 @@ class Diffusion(NamedTuple):
     mass: Memory | None = None
 
     def __call__(self, x: Vector) -> Vector:
-        def image(one: Value, excess: Value) -> Value:
-            flow = self.couplings.across(lambda axis, side: one - shift(one, axis, side))
-            return where(excess < math.inf, flow + self._own(excess) * one, 0)
+        return [*map(self._image, x, self.excess, self.diagonal())]
 
-        return [image(*pair) for pair in zip(x, self.excess, strict=True)]
+    def _image(self, x: Value, excess: Value, diagonal: Value) -> Value:
+        across = self.couplings.across
+        if self.couplings.shares is None and epsilon(x) < 1e-10:
+            image = across(diagonal * x, partial(shift, x), sign=-1)
+        else:  # slower, but a constant makes no flow however the weights are rounded
+            image = across(self._own(excess) * x, lambda axis, side: x - shift(x, axis, side))
+        return where(diagonal < math.inf, image, 0)
 
     def diagonal(self) -> Vector:
-        return [self._own(excess) + self.couplings.across(lambda *_: 1) for excess in self.excess]
+        return [
+            self._own(excess) + self.couplings.across(0.0, lambda *_: 1) for excess in self.excess
+        ]
 
     def _own(self, excess: Value) -> Value:
         return excess if self.mass is None else excess + self.mass[0]

@@ -7,9 +7,9 @@ and periodic grids, and the same sweeps before and after a correction make a sym
 import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
-from distfv.kernels.linalg.krylov import Pointwise
 from distfv.kernels.linalg.operators import Couplings, Operator
 from distfv.kernels.linalg.vectors import added, assign, dot, jacobi
 from distfv.kernels.ops import Memory, Value, shift, to_index, total, where
@@ -21,10 +21,8 @@ def chebyshev_weights(low: float, high: float, sweeps: int) -> tuple[float, ...]
     return tuple(2 / (high + low - (high - low) * math.cos(angle)) for angle in angles)
 
 
-def precondition(
-    operator: Operator, function: Pointwise, weight: Value, r: Memory, u: Memory
-) -> None:
-    assign(u, [weight * x for x in function(operator, [*r])])
+def divide(operator: Operator, divides: bool, weight: Value, r: Memory, u: Memory) -> None:
+    assign(u, [weight * x for x in jacobi(operator, r, divides)])
 
 
 def relax(operator: Operator, weight: Value, r: Memory, u: Memory, next_u: Memory) -> None:
@@ -46,7 +44,7 @@ class Level(NamedTuple):
     inverse: Value
 
     def pull(self, r: Value, x: Value) -> Value:
-        return r + self.couplings.across(lambda axis, side: shift(x, axis, side))
+        return self.couplings.across(r, partial(shift, x))
 
     def smoothed(self, r: Value, x: Value, weights: Sequence[Value]) -> Value:
         for weight in weights:

@@ -21,21 +21,22 @@ def dot(sums: Memory, slot: Value, x: Iterable[Value], y: Iterable[Value]) -> No
     reduce_sum(sums, slot, total(a * b for a, b in zip(x, y, strict=True)))
 
 
-def jacobi(operator: Operator, r: Iterable[Value]) -> Vector:
-    return [a / d for a, d in zip(r, operator.diagonal(), strict=True)]
-
-
-def identity(_: Operator, r: Iterable[Value]) -> Vector:
-    return [*r]
+def jacobi(operator: Operator, r: Iterable[Value], divides: bool = True) -> Vector:
+    return [a / d if divides else a for a, d in zip(r, operator.diagonal(), strict=True)]
 
 
 def find_residual(operator: Operator, b: Memory, x: Memory, r: Memory, sums: Memory) -> None:
-    """Sums its square, and that of b."""
+    """Sums its square, that of b, and x itself."""
     known = [where(d < math.inf, a, 0) for a, d in zip(b, operator.diagonal(), strict=True)]
     left = [a - y for a, y in zip(known, operator([*x]), strict=True)]
     dot(sums, 0, left, left)
     dot(sums, 1, known, known)
+    reduce_sum(sums, 2, total(x))
     assign(r, left)
+
+
+def copy(source: Memory, target: Memory) -> None:
+    assign(target, source)
 
 
 def apply(operator: Operator, x: Memory, image: Memory) -> None:

@@ -20,8 +20,8 @@ from distfv.models.checksum import checksum
 from distfv.models.inputs import Series
 from distfv.models.laws.readings import Gauges
 from distfv.models.laws.start import Start, described
-from distfv.models.model import Model
 from distfv.models.replay import Phases, Replay
+from distfv.models.stepped import SteppedModel
 from distfv.models.stepper import STRIDE, StepLimit
 from distfv.models.totals import FieldSum, summed
 from distfv.parallel.exchange import bind_exchange, halo_plan
@@ -36,7 +36,7 @@ _COLLAPSE = 1e-9
 _FIRST_SHARE = 0.5
 
 
-class LawSimulation(Model):
+class LawSimulation(SteppedModel):
     """Takes over the memory of `start`."""
 
     def __init__(self, start: Start, backend: Backend, execution: Execution | None = None) -> None:

@@ -14,7 +14,6 @@ from distfv.backends.stencil import Stencil
 from distfv.grid import Box
 from distfv.kernels.shallow_water import Exchanges, flood_step, observe, signal_rate
 from distfv.kernels.terrain import Terrain
-from distfv.models.model import Model
 from distfv.models.probes import Probes
 from distfv.models.replay import Phases
 from distfv.models.shallow_water.coverage import Coverage
@@ -26,12 +25,13 @@ from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.readings import Readings
 from distfv.models.shallow_water.sources import bind_feeds
 from distfv.models.shallow_water.start import Start
+from distfv.models.stepped import SteppedModel
 from distfv.models.stepper import STRIDE, Forcing
 from distfv.parallel.exchange import bind_exchange, halo_plan
 from distfv.parallel.execution import Execution
 
 
-class Simulation(Model):
+class Simulation(SteppedModel):
     """Takes over the memory of `start`. Its state is depth, then velocity along each axis."""
 
     readings: Readings

@@ -1,0 +1,1 @@
+"""Incompressible flow on a staggered grid, by projection."""

@@ -1,0 +1,108 @@
+"""Poisson's equation, -div(k grad p) + c p = f, as a model that is solved once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distfv.backends.base import Backend
+from distfv.errors import InputError
+from distfv.grid import Box, Grid
+from distfv.linalg.diffusion import Diffusion, DiscreteDiffusion
+from distfv.linalg.solver import LinearSystem, Settings
+from distfv.maps import Map
+from distfv.models.checksum import checksum
+from distfv.models.gauges import gathered
+from distfv.models.model import Model
+from distfv.models.quantities import Quantity
+from distfv.parallel.execution import Execution
+from distfv.parallel.selection import open_transport
+from distfv.parallel.world import World
+
+
+@dataclass(frozen=True)
+class Poisson:
+    """`real` is the precision of the results. Single could not hold a small residual."""
+
+    grid: Grid
+    operator: Diffusion
+    source: Map
+    settings: Settings = field(default_factory=Settings)
+    gauges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    real: str = "float64"
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        return {"solution": Quantity("solution", "1", "solution")}
+
+    @property
+    def outputs(self) -> list[str]:
+        return [*self.quantities]
+
+
+class PoissonModel(Model):
+    """It is its own readings."""
+
+    gauge_fields: Sequence[str] = ("solution",)
+    flow_names: Sequence[str] = ()
+    flow_fields: Sequence[str] = ()
+    flow_table = ""
+
+    def __init__(
+        self, problem: Poisson, world: World, backend: Backend, execution: Execution
+    ) -> None:
+        grid, transport = problem.grid, open_transport(execution.transport, world, backend)
+        self.system = system = LinearSystem(
+            grid, problem.operator, problem.settings, transport, "float64", execution.graphs
+        )
+        super().__init__(system.space.subdomain, problem.real, transport)
+        assert isinstance(system.discrete, DiscreteDiffusion)
+        self.cells, self._method, box = (
+            system.discrete.unknowns,
+            problem.settings.method,
+            self.subdomain.box,
+        )
+        with world.together():
+            self.gauge_cells = {
+                k: grid.cell_at(f"gauge {k!r}", x) for k, x in problem.gauges.items()
+            }
+            for name, cell in self.gauge_cells.items():
+                if cell in box and not system.discrete.is_open[Box.of(cell).within(box)].item():
+                    raise InputError(f"gauge {name!r} is inside a body, in {grid.describe(cell)}")
+        system.load([problem.source])
+        self.readings, self.places = self, len(problem.gauges)
+        self.gauge_names: Sequence[str] = [*problem.gauges]
+        self._values: NDArray[Any] | None = None
+
+    def solve(self) -> None:
+        self.system.solve()
+
+    def read(self, name: str, box: Box) -> NDArray[Any]:
+        assert self._values is not None
+        return self._values[box.within(self.subdomain.box)]
+
+    def collect(self) -> None:
+        """Bring the solution to the host."""
+        self._values = self.system.solution().values
+
+    def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:
+        cells = [*self.gauge_cells.values()]
+        mine, _ = self.subdomain.owned(cells)
+        values = np.array([self.read("solution", Box.of(cells[k])).item() for k in mine])
+        return gathered(self.subdomain.world, mine, values).reshape(1, -1, 1)
+
+    def flows(self, times: Sequence[float]) -> NDArray[np.float64]:
+        return np.zeros((len(times), 0, 0))
+
+    def accounts(self) -> dict[str, float]:
+        return {}
+
+    def checksum(self) -> str:
+        return checksum(self.system.krylov.x, self.subdomain)
+
+    def summary(self) -> dict[str, Any]:
+        found = self.system.krylov.latest
+        solver = {"method": self._method, "preconditioner": self.system.name}
+        return {"solver": solver | {"iterations": found.iterations, "residual": found.residual}}

@@ -1,0 +1,162 @@
+"""What every model that steps through time has in common."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distfv.backends.base import Array, Backend, Launch
+from distfv.errors import SimulationError
+from distfv.grid import Box, Index
+from distfv.kernels.clock import Clock
+from distfv.models.checksum import checksum
+from distfv.models.model import Model
+from distfv.models.replay import Phases, Replay
+from distfv.models.stepper import STRIDE, Stepper
+from distfv.models.totals import Tally
+from distfv.parallel.execution import Execution
+from distfv.parallel.selection import open_transport
+from distfv.parallel.subdomain import Subdomain
+
+#: The rim's thickness along x and along the other axes: thinner boxes would waste lanes and rows.
+_RIM = (112, 16)
+
+
+class SteppedModel(Model):
+    """A state in two buffers that take turns. Every method but `read` is collective."""
+
+    buffers: Sequence[Array]
+    replay: Replay
+    #: The accounts that a restart needs.
+    tallies: Mapping[str, Tally] = {}
+
+    def __init__(
+        self,
+        subdomain: Subdomain,
+        real: str,
+        backend: Backend,
+        execution: Execution | None,
+        courant: float,
+        cost: float = 1,
+    ) -> None:
+        """`cost` is that of a cell's step, as a multiple of a plain explicit one."""
+        self._execution, world = execution or Execution(), subdomain.world
+        super().__init__(subdomain, real, open_transport(self._execution.transport, world, backend))
+        #: The cells of the fields that a restart needs, which may be more than the grid's.
+        self.stored = subdomain
+        is_remote = any(world.everyones(backend.name != "cpu" or world.local_size < world.size))
+        wanted = self._execution.overlap
+        self.overlap = world.size > 1 and is_remote if wanted is None else wanted
+        seconds = max(world.everyones(cost * subdomain.box.size / backend.pace))
+        self.stepper = Stepper(backend, seconds, courant)
+        self._agree_on_rate = self.transport.maximum(self.stepper.clock, Clock.RATE)
+
+    @property
+    def state(self) -> Array:
+        return self.buffers[self.stepper.steps % 2]
+
+    @property
+    def time(self) -> float:
+        return self.stepper.time
+
+    @property
+    def steps(self) -> int:
+        return self.stepper.steps
+
+    @property
+    def computed(self) -> int:
+        """The number of this rank's cells that a step now computes."""
+        return self.subdomain.box.size
+
+    def run(self, stop: float) -> None:
+        """Step until the time is `stop`."""
+        while self.time < stop:
+            self.advance(stop)
+            self.check()
+
+    def check(self) -> None:
+        """Raise, naming the cell, if the state is unfit or the time step has collapsed."""
+        if self.stepper.has_collapsed:
+            message = self._diagnosis()
+            with self.subdomain.world.together():
+                raise SimulationError(message)
+
+    def limiting_cell(self) -> tuple[float, str]:
+        """The rate of the fastest signal, which limits the step, and words on where it is."""
+        worst: tuple[float, Index, str] = (-math.inf, (), "")
+        with np.errstate(all="ignore"):
+            for slab in self.subdomain.box.slabs():
+                rates = np.fmin(self._signal_rates(slab), np.inf)
+                if rates.max() > worst[0]:
+                    cell = slab.cell(int(rates.argmax()))
+                    worst = (float(rates.max()), cell, self._describe(Box.of(cell)))
+        candidates = self.subdomain.world.everyones(worst)
+        rate, cell, state = min(candidates, key=lambda one: (-one[0], one[1][::-1]))
+        return rate, f"{self.grid.describe(cell)}, where {state}"
+
+    def checksum(self) -> str:
+        return checksum(self.state, self.subdomain)
+
+    @abstractmethod
+    def advance(self, stop: float, pause: float = math.inf, most: int = STRIDE) -> None:
+        """Take one batch of steps towards `stop`. It ends near `pause`, cutting no step for it."""
+
+    def progress(self) -> str:
+        """A few words on how it is going."""
+        return ""
+
+    def evolving(self) -> dict[str, Array]:
+        """The fields that a restart needs."""
+        return {"state": self.state}
+
+    @property
+    @abstractmethod
+    def notes(self) -> dict[str, Any]:
+        """What a restart needs besides the clock, the fields and the tallies."""
+
+    @abstractmethod
+    def resume(self, notes: Mapping[str, Any]) -> None:
+        """Go on from a clock, fields and tallies that have just been set."""
+
+    @abstractmethod
+    def _signal_rates(self, box: Box) -> NDArray[Any]:
+        """How many cells signals cross in a second, in some of this rank's cells."""
+
+    @abstractmethod
+    def _describe(self, cell: Box) -> str:
+        """The state in one of this rank's cells, for a message."""
+
+    def _take_stock(self, observe: Launch) -> None:
+        """Find the limit on the step from a state that was not left by one."""
+        self.stepper.set_rate(0)
+        observe()
+        self._agree_on_rate()
+        self.stepper.read_clock()
+
+    def _replay(self, turns: Sequence[Phases]) -> Replay:
+        return Replay(self.backend, turns, self._execution, self.subdomain.world.size == 1)
+
+    def _interior_and_rim(self) -> tuple[list[Box], list[Box]]:
+        """The cells that need no ghost cell, and the rest. Without overlap, all are rim."""
+        box, rim = self.subdomain.box, []
+        if not self.overlap:
+            return [], [box]
+        for axis in reversed(range(len(box.lo))):
+            lo, hi = box.lo[axis], box.hi[axis]
+            first = min(lo + _RIM[axis > 0], hi)
+            last = max(hi - _RIM[axis > 0], first)
+            rim += [box.spanning(axis, lo, first), box.spanning(axis, last, hi)]
+            box = box.spanning(axis, first, last)
+        return [box], rim
+
+    def _diagnosis(self) -> str:
+        (rate, cell), stepper = self.limiting_cell(), self.stepper
+        place = f"at t = {self.time:.8g} s (step {stepper.steps}) in {cell}"
+        if math.isinf(rate):
+            return f"the state is not finite, or not physical, {place}"
+        step = stepper.courant / rate if rate else stepper.step
+        least = f"time.min_step is {stepper.min_step:.3g} s"
+        return f"the time step collapsed to {step:.3g} s {place}; {least}"
