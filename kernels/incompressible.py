@@ -3,8 +3,8 @@
             v[j+1]
           +---^---+        A cell holds the pressure and the scalar at its centre, and each
      u[i] >   p   > u[i+1] component of the velocity on its low face (Harlow and Welch 1965).
-          +---^---+        All differences are central and of second order. The skew-symmetric
-             v[j]          form of advection (Morinishi et al. 1998) neither makes nor takes energy.
+          +---^---+        Differences are central. Without divergence, this form of advection
+             v[j]          conserves both momentum and energy (Morinishi et al. 1998).
 
 A step has three stages, of a third, a half and the whole of it, each from the step's start
 (Wicker and Skamarock 2002). All use the last step's pressure, and only the last is projected,
@@ -74,7 +74,8 @@ class Faces(NamedTuple):
 
         def across(axis: int) -> Value:
             low, high = (v + shift(v, along, -1) for v in (u[axis], shift(u[axis], axis, 1)))
-            return high * shift(u[along], axis, 1) - low * shift(u[along], axis, -1)
+            behind, ahead = differences(u[along], axis)
+            return low * behind + high * ahead
 
         return total(across(axis) * (k / 4) for axis, k in enumerate(self.per_metre))
 

@@ -18,7 +18,8 @@ from distfv.kernels.laws.scheme import Scheme
 from distfv.maps import Values, as_map
 from distfv.models.laws.problem import Problem, Side
 from distfv.models.laws.simulation import LawSimulation
-from distfv.models.opening import open_model
+from distfv.models.opening import SteppedProblem, open_model
+from distfv.models.poisson import Poisson
 from distfv.models.schedules import Every
 from distfv.models.shallow_water.problem import Flood
 from distfv.parallel.execution import Execution
@@ -89,12 +90,14 @@ class Simulation:
         simulation, world = cls.__new__(cls), World.of(comm)
         with world.together():
             job = read_job(Path(path), overrides)
+        if isinstance(job.problem, Poisson):
+            raise InputError(f"{path} is steady: use the run command, or distfv.linalg")
         simulation._open(job.problem, job, world, backend, execution)
         return simulation
 
     def _open(
         self,
-        problem: Problem | Flood,
+        problem: SteppedProblem,
         job: "Job | None",
         world: World,
         backend: str,
@@ -130,13 +133,15 @@ class Simulation:
     def state(self) -> dict[str, Any]:
         """This rank's conserved fields, as NumPy or CuPy views that hold until the next step.
 
-        What is written to them counts. Those of a flood, and all on OpenCL, are read-only copies.
+        What is written to them counts. Those of other models, and all on OpenCL, are read-only
+        copies.
         """
         model, box = self._model, self._model.subdomain.box
         if isinstance(model, LawSimulation):
             rows = model.law.rows(model.law.fields)
             return {name: model.state.view(box, row) for row, name in enumerate(rows)}
-        copies = {name: model.read(name, box).copy() for name in ("depth", "u", "v")}
+        names = ("depth", "u", "v") if isinstance(self._problem, Flood) else self._problem.outputs
+        copies = {name: model.read(name, box).copy() for name in names}
         for copy in copies.values():
             copy.flags.writeable = False
         return copies
@@ -196,7 +201,7 @@ class Simulation:
         from distfv.io.folder import Folder
         from distfv.io.results import Framing, Recording
         from distfv.runs.claim import Claim
-        from distfv.runs.driver import Driver
+        from distfv.runs.stepping import SteppingDriver
         from distfv.runs.stopping import elapsed, wall_limit
 
         began, world, problem = elapsed(), self._world, self._problem
@@ -234,12 +239,12 @@ class Simulation:
             if claim.is_finished():
                 return True
             limit = wall_limit(None if max_wall is None else began + max_wall)
-            return not Driver(
+            return not SteppingDriver(
                 recording, self._model, claim, claim.begin(self._model), limit, began
             ).run()
 
     def totals(self) -> dict[str, float]:
-        """The integral of each conserved field; of a flood, its ledger."""
+        """The integral of each conserved field; of other models, their ledger."""
         return self._model.accounts()
 
     def checksum(self) -> str:

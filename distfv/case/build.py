@@ -8,6 +8,7 @@ from typing import Any
 from distfv.case import schema
 from distfv.case.fingerprint import fingerprint
 from distfv.case.flood import build_flood
+from distfv.case.flows import build_flow, build_poisson
 from distfv.case.grids import build_grid
 from distfv.case.laws import gas_problem, plain_water_problem
 from distfv.case.load import load_case
@@ -18,8 +19,7 @@ from distfv.case.series import Timeline
 from distfv.errors import InputError
 from distfv.io.folder import Folder
 from distfv.io.results import Recording
-from distfv.models.laws.problem import Problem
-from distfv.models.shallow_water.problem import Flood
+from distfv.models.opening import AnyProblem
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Job:
     case: schema.Common
     #: What the case's paths are relative to.
     folder: Path
-    problem: Flood | Problem
+    problem: AnyProblem
     timeline: Timeline
     recording: Recording
 
@@ -48,12 +48,16 @@ class Job:
 
 def read_job(path: Path, overrides: Sequence[str] = ()) -> Job:
     case, folder = load_case(path, overrides), path.parent
-    problem: Flood | Problem
+    problem: AnyProblem
     with about(str(path)):
         terrain, earth = getattr(case, "terrain", Terrain()), getattr(case, "earth", Earth())
         grid, timeline = build_grid(case.grid, terrain, earth.radius, folder), None
         if isinstance(case, schema.GasCase):
             problem = gas_problem(case, grid, folder)
+        elif isinstance(case, schema.FlowCase):
+            problem = build_flow(case, grid, folder)
+        elif isinstance(case, schema.PoissonCase):
+            problem = build_poisson(case, grid, folder)
         elif isinstance(case, schema.Case) and case.scheme:
             problem = plain_water_problem(case, grid, folder)
         else:

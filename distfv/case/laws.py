@@ -20,7 +20,7 @@ from distfv.models.laws.problem import Problem, Side
 from distfv.precision import REALS
 
 _PLAIN_KEYS = {
-    "": {*schema.Common.model_fields, "fluid", "initial", "boundary"},
+    "": {*schema.Common.model_fields, "scheme", "fluid", "initial", "boundary"},
     "initial": {"depth", "u", "v"},
     "output": set(schema.Common.model_fields["output"].default.model_dump()),
 }
@@ -71,7 +71,7 @@ def plain_water_problem(case: schema.Case, grid: Grid, folder: Path) -> Problem:
 
 
 def _problem(
-    case: schema.Common,
+    case: schema.GasCase | schema.Case,
     grid: Grid,
     folder: Path,
     equation: Equation,
@@ -81,10 +81,9 @@ def _problem(
     maps = {
         key: build_map(f"initial.{key}", layers, grid, folder) for key, layers in initial.items()
     }
-    gauges = {gauge.name: tuple(gauge.at) for gauge in case.gauge}
     scheme = _scheme(case.scheme or gas.Scheme(), case.time.courant)
     return Problem(
-        grid, equation, maps, sides, scheme, gauges, REALS[case.precision], case.time.min_step
+        grid, equation, maps, sides, scheme, case.gauges, REALS[case.precision], case.time.min_step
     )
 
 

@@ -43,7 +43,7 @@ def validated(tables: dict[str, Any], path: Path) -> schema.Common:
         model = schema.Common.model_validate(
             {"model": tables.get("model", "shallow-water"), "time": {"end": 0}}
         ).model
-        return (schema.GasCase if model == "euler" else schema.Case).model_validate(tables)
+        return schema.CASES[model].model_validate(tables)
     except ValidationError as error:
         problems = [_describe(tables, problem) for problem in error.errors()[:5]]
         raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error

@@ -124,7 +124,11 @@ def build_map(
                 result = coat(box, result)
         return result
 
-    return Map(key, values)
+    def formula(*points: Any) -> Any:
+        with about(key):
+            return evaluate(layers[-1].expr or "", dict(zip(AXES, points, strict=False)))
+
+    return Map(key, values, formula=formula if layers[-1].expr and not grid.radius else None)
 
 
 def _coat(layer: Layer, grid: Grid, folder: Path, is_height: bool) -> Coat:

@@ -15,13 +15,13 @@ from distfv.case.series import Timeline
 from distfv.case.sources import read_file
 from distfv.errors import InputError, nearest
 from distfv.io.results import Framing, Observation, Recording
-from distfv.models.laws.problem import Problem
+from distfv.models.opening import AnyProblem
 from distfv.models.schedules import Every
 from distfv.models.shallow_water.problem import Flood
 
 
 def build_recording(
-    case: schema.Common, problem: Flood | Problem, timeline: Timeline, folder: Path
+    case: schema.Common, problem: AnyProblem, timeline: Timeline, folder: Path
 ) -> Recording:
     output = case.output
     for key in ("gauge_interval", "checkpoint_interval"):
@@ -41,7 +41,7 @@ def build_recording(
     )
 
 
-def _framing(key: str, given: Frames, problem: Flood | Problem, timeline: Timeline) -> Framing:
+def _framing(key: str, given: Frames, problem: AnyProblem, timeline: Timeline) -> Framing:
     _check_interval(f"{key}.interval", given.interval, timeline.end, problem)
     name, box, times = None, problem.grid.box, []
     if isinstance(given, Region):
@@ -64,7 +64,7 @@ def _framing(key: str, given: Frames, problem: Flood | Problem, timeline: Timeli
     return Framing(name, box, quantities, Every(given.interval, timeline.end), sorted(times))
 
 
-def _check_interval(key: str, interval: float | None, end: float, problem: Flood | Problem) -> None:
+def _check_interval(key: str, interval: float | None, end: float, problem: AnyProblem) -> None:
     shortest = problem.shortest_step if isinstance(problem, Flood) else math.inf
     if interval and end / interval > (1e12 if interval > shortest else 1e6):
         raise InputError(f"{key}: {interval:g} s would mean {end / interval:.3g} writes")

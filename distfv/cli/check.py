@@ -1,35 +1,60 @@
 """The check command: everything that a run reads and validates, and no step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from distfv.case.build import Job
 from distfv.cli.opening import open_job
+from distfv.grid import Index
 from distfv.kernels.shallow_water import signal_rate
+from distfv.models.flow import Flow
+from distfv.models.incompressible.start import Start as FlowStart
 from distfv.models.inputs import Series
 from distfv.models.laws import start as laws
+from distfv.models.poisson import Poisson, PoissonModel
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.geometry import geometry_in
 from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.start import Start
+from distfv.parallel.execution import Execution
+from distfv.parallel.selection import shared_backend
 from distfv.parallel.world import World
 
 
 def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
     with open_job(world, case, overrides) as job:
         problem, lines = job.problem, [*_grid(job)]
-        start: Start | laws.Start
         if isinstance(problem, Flood):
             start = read_start(problem, world, job.case.time.end)
             lines += [*_ground(start), *_water(job, start), *_forcing(job, start, Plan(start))]
+            gauges, memory = start.gauges, start.subdomain.layout.size * problem.bytes_per_cell
+        elif isinstance(problem, Flow):
+            flow = FlowStart(problem, world)
+            lines += _flow(flow)
+            gauges, memory = flow.gauges, flow.memory
+        elif isinstance(problem, Poisson):
+            model = PoissonModel(
+                problem, world, shared_backend(world, "cpu", "float64"), Execution()
+            )
+            sides = problem.operator.sides(problem.grid)
+            lines += [
+                _sides({k: x if isinstance(x, str) else type(x).__name__ for k, x in sides.items()})
+            ]
+            lines += [
+                (
+                    "solver",
+                    f"{problem.settings.method} with {model.system.name} on {model.cells:,} unknowns",
+                )
+            ]
+            gauges, memory = model.gauge_cells, model.system.memory
         else:
-            start = laws.Start(problem, world)
-            sides = {name: problem.side(name) for name in problem.grid.sides}
-            kinds = (f"{name} {x if isinstance(x, str) else 'inflow'}" for name, x in sides.items())
-            lines += [("scheme", str(start.scheme)), ("sides", ", ".join(kinds))]
-        lines += _output(job, start)
+            gas, names = laws.Start(problem, world), problem.grid.sides
+            kinds = {k: x if isinstance(x := problem.side(k), str) else "inflow" for k in names}
+            lines += [("scheme", str(gas.scheme)), _sides(kinds)]
+            gauges, memory = gas.gauges, gas.subdomain.layout.size * problem.bytes_per_cell
+        lines += _output(job, gauges, world.everyones(memory))
     for label, text in lines:
         print(f"{label:10}{text}")
     print(f"{case} is ready to run")
@@ -60,7 +85,7 @@ def _ground(start: Start) -> Iterator[tuple[str, str]]:
     if flood.coriolis:
         yield "rotation", "by latitude" if grid.radius else f"f = {flood.coriolis:.4g} /s"
     sides = {name: " and ".join(x.type for x in flood.segments(name)) for name in flood.boundaries}
-    yield "sides", ", ".join(f"{name} {types}" for name, types in sides.items())
+    yield _sides(sides)
 
 
 def _water(job: Job, start: Start) -> Iterator[tuple[str, str]]:
@@ -111,9 +136,26 @@ def _forcing(job: Job, start: Start, plan: Plan) -> Iterator[tuple[str, str]]:
         yield "series", "{} covers {:.10g} to {:.10g} s".format(key, *span)
 
 
-def _output(job: Job, start: Start | laws.Start) -> Iterator[tuple[str, str]]:
-    problem, world = job.problem, start.subdomain.world
-    for name, cell in start.gauges.items():
+def _sides(kinds: Mapping[str, str]) -> tuple[str, str]:
+    return "sides", ", ".join(f"{name} {kind}" for name, kind in kinds.items())
+
+
+def _flow(start: FlowStart) -> Iterator[tuple[str, str]]:
+    flow = start.flow
+    yield _sides({name: side.type for name, side in flow.sides.items()})
+    if flow.bodies:
+        names, share = ", ".join(x.name for x in flow.bodies), start.cells / flow.grid.box.size
+        yield "bodies", f"{names}; {share:.1%} of the cells hold fluid"
+    if flow.viscosity and (rate := start.drives()[0]):
+        reynolds = rate * min(flow.grid.spacing) ** 2 / flow.viscosity
+        yield "viscosity", f"a cell's Reynolds number is {reynolds:.3g} at the sides' top speed"
+
+
+def _output(
+    job: Job, gauges: Mapping[str, Index], memory: Sequence[int]
+) -> Iterator[tuple[str, str]]:
+    problem = job.problem
+    for name, cell in gauges.items():
         yield "gauge", f"{name}: {problem.grid.describe(cell)}"
     for framing in job.recording.framings:
         frames = len(framing.regular) + len(framing.times)
@@ -123,7 +165,6 @@ def _output(job: Job, start: Start | laws.Start) -> Iterator[tuple[str, str]]:
             "output",
             f"{framing.name + ': ' if framing.name else ''}{frames} frames, {size / 1e6:,.1f} MB",
         )
-    memory = world.everyones(start.subdomain.layout.size * problem.bytes_per_cell)
     yield (
         "memory",
         f"at most {sum(memory) / 1e6:,.1f} MB of fields, {max(memory) / 1e6:,.1f} MB on one rank",

@@ -7,11 +7,15 @@ from pathlib import Path
 from distfv.cli.opening import describe_run, open_job
 from distfv.io.folder import Folder
 from distfv.models.opening import open_model
+from distfv.models.poisson import Poisson, PoissonModel
+from distfv.models.shallow_water.problem import Flood
+from distfv.models.stepped import SteppedModel
 from distfv.parallel.execution import Execution
 from distfv.parallel.selection import shared_backend
 from distfv.parallel.world import World
 from distfv.runs.claim import Claim
-from distfv.runs.driver import Driver
+from distfv.runs.driver import SteadyDriver
+from distfv.runs.stepping import SteppingDriver
 from distfv.runs.stopping import wall_limit
 
 
@@ -38,12 +42,23 @@ def run_case(world: World, request: Request) -> int:
             print(f"{folder.path} is finished already")
             return 0
         backend = shared_backend(world, request.backend, job.problem.real)
-        model = open_model(job.problem, world, backend, request.execution, job.recording.end)
+        model: PoissonModel | SteppedModel
+        if isinstance(job.problem, Poisson):
+            model = PoissonModel(job.problem, world, backend, request.execution)
+        else:
+            model = open_model(job.problem, world, backend, request.execution, job.recording.end)
     written = claim.begin(model)
     outside = model.grid.box.size - model.cells
-    holes = f" ({outside:,} without data)" if outside else ""
+    holes = (
+        f" ({outside:,} {'without data' if isinstance(job.problem, Flood) else 'solid'})"
+        if outside
+        else ""
+    )
     print(f"{job.case.model}, {job.case.precision}: {model.grid}{holes}")
     print(describe_run(model))
     if written:
-        print(f"resuming from t = {model.time:.8g} s, step {model.stepper.steps}")
-    return Driver(job.recording, model, claim, written, wall_limit(request.max_wall)).run()
+        print(f"resuming from t = {model.time:.8g} s, step {model.steps}")
+    limit = wall_limit(request.max_wall)
+    if isinstance(model, PoissonModel):
+        return SteadyDriver(job.recording, model, claim, None, limit).run()
+    return SteppingDriver(job.recording, model, claim, written, limit).run()

@@ -41,6 +41,11 @@ _CASES = (
     "rayleigh-taylor",
     "shock-bubble",
     "blast",
+    "cavity",
+    "cylinder",
+    "convection",
+    "taylor-green",
+    "poisson",
 )
 #: Examples of the Python interface, which are run by python and not by distfv.
 SCRIPTS = ("burgers", "acoustics")

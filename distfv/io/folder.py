@@ -22,6 +22,7 @@ PICTURES = (
     "hazards.png",
     "gauges.png",
     "flows.png",
+    "forces.png",
     "ledger.png",
     "flood.gif",
     "flow.png",
@@ -37,6 +38,7 @@ class Folder:
         self.path, self._regions = path, regions
         self.fields, self.maxima = self.frames(None), path / "maxima.nc"
         self.gauges, self.flows = path / "gauges.csv", path / "flows.csv"
+        self.forces = path / "forces.csv"
         self.ledger, self.observations = path / "ledger.csv", path / "observations.csv"
         self.summary, self.checkpoint = path / "summary.json", path / "checkpoint.nc"
         self._lock: IO[str] | None = None
@@ -59,7 +61,7 @@ class Folder:
         with suppress(OSError, AttributeError), netCDF4.Dataset(self.fields) as fields:
             regions += re.findall(r"[\w-]+", fields.regions)
         geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA + MORE_MAXIMA]
-        tables = [self.gauges, self.flows, self.ledger, self.observations]
+        tables = [self.gauges, self.flows, self.forces, self.ledger, self.observations]
         frames = map(self.frames, [*dict.fromkeys(regions), None])
         return [self.summary, self.checkpoint, self.maxima, *geotiffs, *tables, *frames]
 

@@ -100,12 +100,13 @@ class Results:
         self._folder, self._simulation = folder, simulation
         self._world, self._grid = simulation.subdomain.world, simulation.grid
         self._framings = {folder.frames(framing.name): framing for framing in recording.framings}
-        self._tables = {
-            folder.gauges: ["time", "gauge", *simulation.readings.gauge_fields],
-            folder.ledger: ["time", *simulation.accounts()],
-        }
-        if simulation.readings.flow_names:
-            self._tables[folder.flows] = ["time", "name", "discharge", "volume"]
+        readings = simulation.readings
+        self._tables = {folder.gauges: ["time", "gauge", *readings.gauge_fields]}
+        self._flows: Path = getattr(folder, readings.flow_table)
+        if accounts := simulation.accounts():
+            self._tables[folder.ledger] = ["time", *accounts]
+        if readings.flow_names:
+            self._tables[self._flows] = ["time", "name", *readings.flow_fields]
         self.written = written or Written(
             {path.name: 0 for path in [*self._framings, folder.gauges]}
         )
@@ -153,9 +154,7 @@ class Results:
             )
         later = [time for time in times if time]  # a flow needs a step
         if readings.flow_names and later:
-            self._append(
-                self._folder.flows, named_rows(readings.flow_names, later, readings.flows(later))
-            )
+            self._append(self._flows, named_rows(readings.flow_names, later, readings.flows(later)))
         self.written.entries[self._folder.gauges.name] += len(times)
 
     def write_ledger(self) -> None:

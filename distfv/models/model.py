@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,23 +13,25 @@ from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.transports import Transport
 
 
-class Readings(Protocol):
+class Readings(ABC):
     """What is read at times within the latest batch of steps. Its methods are collective."""
 
-    gauge_names: Sequence[str]
-    gauge_fields: Sequence[str]
+    gauge_names: Sequence[str] = ()
+    gauge_fields: Sequence[str] = ()
     #: Other things that are read, such as sections or bodies; their columns; and their file's stem.
-    flow_names: Sequence[str]
-    flow_fields: Sequence[str]
-    flow_table: str
+    flow_names: Sequence[str] = ()
+    flow_fields: Sequence[str] = ("discharge", "volume")
+    flow_table = "flows"
     #: The number of cells and faces that are read.
-    places: int
+    places = 0
 
+    @abstractmethod
     def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:
         """By (time, gauge, field)."""
 
     def flows(self, times: Sequence[float]) -> NDArray[np.float64]:
         """By (time, name, field)."""
+        return np.zeros((len(times), 0, len(self.flow_fields)))
 
 
 class Model(ABC):

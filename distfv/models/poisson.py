@@ -15,7 +15,7 @@ from distfv.linalg.solver import LinearSystem, Settings
 from distfv.maps import Map
 from distfv.models.checksum import checksum
 from distfv.models.gauges import gathered
-from distfv.models.model import Model
+from distfv.models.model import Model, Readings
 from distfv.models.quantities import Quantity
 from distfv.parallel.execution import Execution
 from distfv.parallel.selection import open_transport
@@ -42,13 +42,8 @@ class Poisson:
         return [*self.quantities]
 
 
-class PoissonModel(Model):
-    """It is its own readings."""
-
-    gauge_fields: Sequence[str] = ("solution",)
-    flow_names: Sequence[str] = ()
-    flow_fields: Sequence[str] = ()
-    flow_table = ""
+class PoissonModel(Model, Readings):
+    gauge_fields = ("solution",)
 
     def __init__(
         self, problem: Poisson, world: World, backend: Backend, execution: Execution
@@ -73,7 +68,7 @@ class PoissonModel(Model):
                     raise InputError(f"gauge {name!r} is inside a body, in {grid.describe(cell)}")
         system.load([problem.source])
         self.readings, self.places = self, len(problem.gauges)
-        self.gauge_names: Sequence[str] = [*problem.gauges]
+        self.gauge_names = [*problem.gauges]
         self._values: NDArray[Any] | None = None
 
     def solve(self) -> None:
@@ -92,9 +87,6 @@ class PoissonModel(Model):
         mine, _ = self.subdomain.owned(cells)
         values = np.array([self.read("solution", Box.of(cells[k])).item() for k in mine])
         return gathered(self.subdomain.world, mine, values).reshape(1, -1, 1)
-
-    def flows(self, times: Sequence[float]) -> NDArray[np.float64]:
-        return np.zeros((len(times), 0, 0))
 
     def accounts(self) -> dict[str, float]:
         return {}

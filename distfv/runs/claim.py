@@ -12,6 +12,7 @@ from distfv.io.checkpoint import read_record, restore
 from distfv.io.folder import Folder
 from distfv.io.results import Written
 from distfv.models.model import Model
+from distfv.models.stepped import SteppedModel
 from distfv.parallel.world import World
 
 
@@ -36,7 +37,8 @@ class Claim:
         with self.world.together():
             if self.world.is_root and not self.folder.is_claimed and self._take():
                 raise InputError(f"another job has just written to {self.folder.path}")
-        if self.world.roots(self.resume and self.folder.checkpoint.exists()):
+        can_go_on = self.world.roots(self.resume and self.folder.checkpoint.exists())
+        if can_go_on and isinstance(model, SteppedModel):
             return restore(self.folder.checkpoint, model)
         return None
 

@@ -1,31 +1,25 @@
-"""Takes a simulation to its end, writing results and checkpoints on the way."""
+"""Takes a model to its end in a folder, and says how that went."""
 
 import time
-from bisect import bisect_right
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from distfv.errors import InputError, SimulationError
-from distfv.io.checkpoint import write_checkpoint
 from distfv.io.repack import repack
 from distfv.io.results import Recording, Results, Written
 from distfv.models.model import Model
-from distfv.models.schedules import Every
-from distfv.models.stepper import STRIDE
+from distfv.models.poisson import PoissonModel
 from distfv.runs.claim import Claim
-from distfv.runs.progress import Progress
-from distfv.runs.stopping import STOPPED, elapsed, signal_received
+from distfv.runs.stopping import STOPPED, elapsed
 from distfv.runs.summary import summarise
 
-#: The wall time between checkpoints, unless they are so slow that they would take 5 % of the run.
-_CHECKPOINT_SECONDS = 600
-_MOST_READINGS_AT_ONCE = 100_000
-#: Besides those at frames.
-_MOST_LEDGER_ROWS = 200
+T = TypeVar("T", bound=Model)
 
 
-class Driver:
+class Driver(ABC, Generic[T]):
     """`limit` is the elapsed time by which the program must have ended. Methods are collective.
 
     `began` is the elapsed time at which the set-up did.
@@ -34,7 +28,7 @@ class Driver:
     def __init__(
         self,
         recording: Recording,
-        simulation: Model,
+        simulation: T,
         claim: Claim,
         written: Written | None,
         limit: float,
@@ -44,21 +38,17 @@ class Driver:
         self._folder, self._inputs, self._began = claim.folder, claim.inputs, began
         self._world, self._end, self._limit = simulation.subdomain.world, recording.end, limit
         compiling = simulation.backend.compile_seconds
-        self._gauge_times = Every(recording.gauge_interval or self._end / 1000, self._end)
-        self._checkpoint_times = Every(recording.checkpoint_interval, self._end)
         self._seconds = {"setup": elapsed() - began - compiling, "compile": compiling}
         self._seconds |= {"stepping": 0.0, "output": 0.0}
-        self._first_step, self._checkpointed = simulation.stepper.steps, elapsed()
-        # The longest that each thing has taken; for a frame, at first, a guess of 100 MB/s.
-        self._longest = {"batch": 0.0, "checkpoint": 0.0}
-        self._longest["frame"] = 0.0 if written is None else simulation.grid.box.size * 32 / 1e8
+        #: The longest that each thing has taken.
+        self._longest: defaultdict[str, float] = defaultdict(float)
         with self._timing("output"):
             self._results = Results(self._folder, simulation, recording, self._inputs, written)
 
     def run(self) -> int:
         """Returns the exit status."""
         try:
-            self._step()
+            self._work()
             is_finished = self._simulation.time >= self._end
             self._finish("finished" if is_finished else "stopped")
         except SimulationError as error:
@@ -73,67 +63,6 @@ class Driver:
             )
             raise
         return 0 if is_finished else STOPPED
-
-    def _step(self) -> None:
-        """Step until the end, or until a checkpoint at which to stop. It always takes a batch."""
-        simulation = self._simulation
-        self._write_due()
-        simulation.check()
-        with Progress(simulation, self._end) as progress:
-            while simulation.time < self._end:
-                pause = self._checkpoint_times.after(simulation.time)
-                with self._timing("stepping", "batch"):
-                    simulation.advance(self._results.next_frame, pause)
-                self._write_due()
-                simulation.check()
-                report, save, stop = self._world.anyone(
-                    self._world.is_root and progress.is_due,
-                    simulation.time >= pause or self._is_checkpoint_overdue(),
-                    signal_received() or self._is_time_short(),
-                )
-                if report or simulation.time >= self._end:
-                    progress.show()
-                if (save or stop) and simulation.time < self._end:
-                    self._checkpoint()
-                    if stop:
-                        return
-
-    def _is_checkpoint_overdue(self) -> bool:
-        wait = max(_CHECKPOINT_SECONDS, 20 * self._longest["checkpoint"])
-        return elapsed() - self._checkpointed > wait
-
-    def _is_time_short(self) -> bool:
-        """Whether another batch and frame, a checkpoint and the maxima might not fit."""
-        longest = self._longest
-        closing = max(longest["checkpoint"], 2 * longest["frame"]) + 3 * longest["frame"]
-        return elapsed() + 2 * (longest["batch"] + longest["frame"] + closing) > self._limit
-
-    def _checkpoint(self) -> None:
-        with self._timing("output", "checkpoint"):
-            written = self._results.secure()
-            write_checkpoint(self._folder.checkpoint, self._simulation, self._inputs, written)
-        self._checkpointed = elapsed()
-
-    def _write_due(self) -> None:
-        simulation, results = self._simulation, self._results
-        # The step that broke the state is not a result.
-        now = simulation.time - simulation.stepper.has_collapsed * simulation.stepper.step
-        if places := simulation.readings.places:
-            due = range(results.reading_times, bisect_right(self._gauge_times, now))
-            with self._timing("output"):
-                for first in range(0, len(due), chunk := max(_MOST_READINGS_AT_ONCE // places, 1)):
-                    results.write_readings(
-                        [self._gauge_times[k] for k in due[first : first + chunk]]
-                    )
-        # Batches end at the multiples of STRIDE on any machine, so these rows do not depend on it.
-        is_booking = simulation.stepper.steps % STRIDE == 0 and now == simulation.time
-        is_booking &= now > results.written.booked + self._end / _MOST_LEDGER_ROWS
-        if is_booking or now >= results.next_frame:
-            with self._timing("output"):
-                results.write_ledger()
-        if now >= results.next_frame:
-            with self._timing("output", "frame"):
-                results.write_frames()
 
     def _finish(self, status: str, message: str | None = None) -> None:
         simulation, path, output = self._simulation, self._folder.path, self._recording
@@ -154,16 +83,14 @@ class Driver:
                 "add --resume to go on"
             )
         elif status == "finished":
-            updates = simulation.cells * (simulation.stepper.steps - self._first_step)
-            rate = updates / seconds["stepping"] / 1e6 if updates else 0
-            error = (
-                f", volume error {details['volume']['error']:.0e}" if "volume" in details else ""
-            )
-            print(
-                f"finished {self._end:g} s in {simulation.stepper.steps} steps and "
-                f"{seconds['total']:.1f} s ({rate:.0f} M cell-steps/s){error}\n"
-                f"results are in {path}"
-            )
+            print(f"{self._outcome(details, seconds)}\nresults are in {path}")
+
+    @abstractmethod
+    def _work(self) -> None: ...
+
+    @abstractmethod
+    def _outcome(self, details: Mapping[str, Any], seconds: Mapping[str, float]) -> str:
+        """A line on a finished run."""
 
     def _write_summary(
         self, summary: Mapping[str, Any], details: Mapping[str, Any]
@@ -190,3 +117,20 @@ class Driver:
         self._seconds[phase] += seconds
         if thing:
             self._longest[thing] = max(self._longest[thing], seconds)
+
+
+class SteadyDriver(Driver[PoissonModel]):
+    def _work(self) -> None:
+        with self._timing("stepping"):
+            self._simulation.solve()
+        with self._timing("output"):
+            self._simulation.collect()
+            self._results.write_readings([0.0])
+            self._results.write_frames()
+
+    def _outcome(self, details: Mapping[str, Any], seconds: Mapping[str, float]) -> str:
+        solver = details["solver"]
+        return (
+            f"solved to a residual of {solver['residual']:.1e} in {solver['iterations']} "
+            f"iterations and {seconds['stepping']:.3g} s, of {seconds['total']:.1f} s in all"
+        )

@@ -9,6 +9,7 @@ import numpy as np
 
 from distfv import __version__
 from distfv.models.model import Model
+from distfv.models.stepped import SteppedModel
 from distfv.parallel.selection import most_ranks_on_a_gpu
 from distfv.parallel.world import mpi_library
 
@@ -48,11 +49,14 @@ def summarise(
 
     machine = machinery(simulation)
     machine["versions"]["netCDF4"] = netCDF4.__version__
+    limit = {}
+    if isinstance(simulation, SteppedModel):
+        limit["step_limited_by"] = simulation.limiting_cell()[1]
     return {
         "format_version": FORMAT_VERSION,
-        "steps": simulation.stepper.steps,
+        "steps": simulation.steps,
         "time": simulation.time,
-        "step_limited_by": simulation.limiting_cell()[1],
+        **limit,
         "cells": simulation.grid.box.size,
         "precision": "single" if simulation.real == "float32" else "double",
         "checksum": simulation.checksum(),

@@ -5,6 +5,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from distfv.case.schema.bodies import Body
+from distfv.case.schema.flow import (
+    FlowBody,
+    FlowBoundary,
+    FlowInitial,
+    FlowSolver,
+    FlowTime,
+    Liquid,
+    Scalar,
+)
 from distfv.case.schema.forcing import (
     Boundary,
     Culvert,
@@ -27,24 +37,30 @@ from distfv.case.schema.ground import (
     Initial,
     Terrain,
 )
+from distfv.case.schema.poisson import Equation, PoissonBoundary, Solver
 from distfv.case.schema.run import FloodOutput, Gauge, Grid, Output, Section, Time
 from distfv.case.schema.values import AnyCase, Listed, Table
 
-_MANY = Field(max_length=10_000)
+_MANY, _BODIES = Field(max_length=10_000), Field(max_length=255)
 
 
 class Common(Table):
     version: Literal[1] = 1
     """The version of this format."""
-    model: Annotated[Literal["shallow-water", "euler"], AnyCase] = "shallow-water"
+    model: Annotated[Literal["shallow-water", "euler", "incompressible", "poisson"], AnyCase] = (
+        "shallow-water"
+    )
     """The equations."""
     precision: Annotated[Literal["double", "single"], AnyCase] = "double"
     """Of the fields. The clock, coordinates and totals are always double."""
     grid: Grid = Grid()
-    scheme: Scheme | None = None
     gauge: Annotated[list[Gauge], Listed, _MANY] = []
     time: Time
     output: Output = Output()
+
+    @property
+    def gauges(self) -> dict[str, tuple[float, ...]]:
+        return {gauge.name: tuple(gauge.at) for gauge in self.gauge}
 
     def _names(self) -> dict[str, list[str]]:
         """Those that must differ."""
@@ -61,14 +77,44 @@ class Common(Table):
 
 
 class GasCase(Common):
+    scheme: Scheme | None = None
     fluid: Gas = Gas()
     initial: GasInitial
     boundary: GasBoundary = GasBoundary()
 
 
+class FlowCase(Common):
+    fluid: Liquid
+    scalar: Scalar | None = None
+    initial: FlowInitial = FlowInitial()
+    boundary: FlowBoundary = FlowBoundary()
+    body: Annotated[list[FlowBody], Listed, _BODIES] = []
+    solver: FlowSolver = FlowSolver()
+    time: FlowTime
+
+    def _names(self) -> dict[str, list[str]]:
+        bodies = [body.name or f"body {k}" for k, body in enumerate(self.body, 1)]
+        return super()._names() | {"bodies": bodies}
+
+
+class PoissonCase(Common):
+    equation: Equation = Equation()
+    boundary: PoissonBoundary = PoissonBoundary()
+    body: Annotated[list[Body], Listed, _BODIES] = []
+    solver: Solver = Solver()
+    time: Time = Time(end=0)
+
+    @model_validator(mode="after")
+    def _check_steady(self) -> Self:
+        if self.given("time"):
+            raise ValueError("time: this model is steady, so leave the table out")
+        return self
+
+
 class Case(Common):
     """Shallow water."""
 
+    scheme: Scheme | None = None
     earth: Earth = Earth()
     terrain: Terrain = Terrain()
     fluid: Fluid = Fluid()
@@ -101,3 +147,11 @@ class Case(Common):
     def _names(self) -> dict[str, list[str]]:
         flows = [section.name for section in self.section] + [name for name, _ in self.structures]
         return super()._names() | {"sections or structures": flows}
+
+
+CASES: dict[str, type[Common]] = {
+    "shallow-water": Case,
+    "euler": GasCase,
+    "incompressible": FlowCase,
+    "poisson": PoissonCase,
+}

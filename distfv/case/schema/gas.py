@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from distfv.case.schema.values import AnyCase, Map, Number, Positive, Table
+from distfv.case.schema.values import AnyCase, Map, Number, Positive, Sides, Table
 
 
 class Scheme(Table):
@@ -100,18 +100,6 @@ class GasSide(Table):
         return self
 
 
-class GasBoundary(Table):
+class GasBoundary(Sides[GasSide]):
     default: GasSide = GasSide(type="wall")
     """The sides that are not named."""
-    west: GasSide | None = None
-    """The side of lowest x."""
-    east: GasSide | None = None
-    """Of highest x."""
-    south: GasSide | None = None
-    """Of lowest y."""
-    north: GasSide | None = None
-    """Of highest y."""
-    bottom: GasSide | None = None
-    """Of lowest z."""
-    top: GasSide | None = None
-    """Of highest z."""

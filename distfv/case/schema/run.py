@@ -26,7 +26,7 @@ class Grid(Table):
     rivals = ("cells", "spacing")
 
     bounds: Bounds | None = None
-    """The outer edges along x, y and, for a gas, z. One pair makes a 1-D problem."""
+    """The outer edges along x, y and z; a flood has no z. One pair makes a 1-D problem."""
     cells: Annotated[list[Annotated[int, Field(gt=0, lt=2**31 - 64)]], Listed] | None = None
     """The number of cells along each axis."""
     spacing: Annotated[list[Positive], Listed] | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -69,6 +69,21 @@ class Table(BaseModel):
     def together(self, *keys: str) -> None:
         if 0 < len(self.given(*keys)) < len(keys):
             raise ValueError(f"{' and '.join(keys)} go together")
+
+
+class Sides(Table, Generic[T]):
+    west: T | None = None
+    """The side of lowest x."""
+    east: T | None = None
+    """Of highest x."""
+    south: T | None = None
+    """Of lowest y."""
+    north: T | None = None
+    """Of highest y."""
+    bottom: T | None = None
+    """Of lowest z."""
+    top: T | None = None
+    """Of highest z."""
 
 
 def _moment(value: Any) -> Any:

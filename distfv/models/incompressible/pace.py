@@ -13,7 +13,7 @@ from distfv.models.stepper import StepLimit, Stepper
 
 #: The default cells that fluid may cross in a step, without and with a scalar, whose limiter needs
 #: shorter steps.
-_COURANT = (1.1, 0.8)
+_COURANT = (1.4, 0.8)
 #: An implicit step costs about as much as this many explicit ones.
 _IMPLICIT_COST = 2.5
 #: Viscosity counts as a speed of this many diffusivities over the domain's width. The slowest

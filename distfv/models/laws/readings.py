@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from distfv.backends.base import Array
 from distfv.models.gauges import Recorder, gathered
 from distfv.models.laws.start import Start
+from distfv.models.model import Readings
 from distfv.models.stepper import Stepper
 
 
-class Gauges:
-    flow_names: Sequence[str] = ()
-
+class Gauges(Readings):
     def __init__(self, start: Start, buffers: Sequence[Array], stepper: Stepper) -> None:
         self._law, self._world = law, _ = start.problem.law, start.subdomain.world
         self.gauge_names: Sequence[str] = [*start.gauges]
@@ -27,6 +26,3 @@ class Gauges:
     def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:
         q = self._law.at([*self._recorder.read(times)[0]], self._coefficients)
         return np.moveaxis(gathered(self._world, self._mine, np.array(q.primitive)), 0, -1)
-
-    def flows(self, times: Sequence[float]) -> NDArray[np.float64]:
-        return np.zeros((len(times), 0, 2))

@@ -1,0 +1,84 @@
+"""From the keys of a case to a viscous flow, or to Poisson's equation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from distfv.case import schema
+from distfv.case.maps import build_map
+from distfv.case.schema import flow, poisson
+from distfv.case.schema.bodies import Body as BodyKeys
+from distfv.errors import InputError
+from distfv.grid import Grid
+from distfv.linalg.diffusion import Diffusion, Dirichlet, Neumann, Side
+from distfv.linalg.solver import Settings
+from distfv.maps import Map
+from distfv.models.flow import Body, Flow, FlowSide, Scalar
+from distfv.models.poisson import Poisson
+from distfv.precision import REALS
+
+
+def build_flow(case: schema.FlowCase, grid: Grid, folder: Path) -> Flow:
+    def maps(
+        key: str, table: flow.FlowSide | flow.FlowInitial
+    ) -> tuple[dict[str, Map], Map | None]:
+        """The velocity and the scalar."""
+        given = table.given(*"uvw", "scalar")
+        found = {k: build_map(f"{key}.{k}", getattr(table, k), grid, folder) for k in given}
+        return found, found.pop("scalar", None)
+
+    sides = {
+        name: FlowSide("open" if x.type == "outflow" else x.type, *maps(f"boundary.{name}", x))
+        for name, x in case.boundary
+        if x
+    }
+    (velocity, initial), keys, scalar = maps("initial", case.initial), case.scalar, None
+    if keys:
+        initial = initial or Map("scalar.reference", keys.reference)
+        scalar = Scalar(keys.diffusivity, initial, keys.buoyancy, keys.reference)
+    elif initial:
+        raise InputError("initial.scalar: needs a [scalar] table, with its diffusivity")
+    return Flow(
+        grid,
+        case.fluid.viscosity,
+        velocity,
+        sides,
+        _bodies(case.body, grid, folder),
+        [
+            build_map(f"fluid.force[{k}]", x, grid, folder)
+            for k, x in enumerate(case.fluid.force or ())
+        ],
+        scalar,
+        case.fluid.density,
+        case.gauges,
+        REALS[case.precision],
+        case.time.courant,
+        case.solver.tolerance,
+        case.time.min_step,
+        case.time.max_step,
+    )
+
+
+def build_poisson(case: schema.PoissonCase, grid: Grid, folder: Path) -> Poisson:
+    def side(name: str, given: poisson.PoissonSide) -> Side:
+        kind = Dirichlet if given.type == "dirichlet" else Neumann
+        value = build_map(f"boundary.{name}.value", given.value, grid, folder)
+        return given.type if given.type == "periodic" else kind(value)
+
+    maps = {key: build_map(f"equation.{key}", x, grid, folder) for key, x in case.equation}
+    distances = [body.distance for body in _bodies(case.body, grid, folder)]
+    solid = Map("body", lambda box: sum(x.finite(grid, box) <= 0 for x in distances))
+    sides = {name: side(name, given) for name, given in case.boundary if given}
+    operator = Diffusion(maps["diffusivity"], maps["absorption"], solid, sides)
+    settings = Settings(**dict(case.solver))
+    return Poisson(grid, operator, maps["source"], settings, case.gauges, REALS[case.precision])
+
+
+def _bodies(bodies: Sequence[BodyKeys], grid: Grid, folder: Path) -> list[Body]:
+    return [
+        Body(
+            body.name or f"body {k + 1}",
+            build_map(f"body[{k}].distance", body.distance, grid, folder),
+            getattr(body, "scalar", None),
+        )
+        for k, body in enumerate(bodies)
+    ]
