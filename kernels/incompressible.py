@@ -13,7 +13,7 @@ by backward Euler in the first two stages, and in the last with weights of 3/4 o
 and 1/4 on the result. That is of second order too, and damps the stiffest modes at once.
 
 Nodes inside a body are at rest. A node beside one has a larger weight in its own Laplacian, as if
-its neighbour lay on the surface (Gibou et al. 2002; Luchini et al. 2025). That term is always stiff.
+its neighbour lay on the surface (Gibou et al. 2002; Luchini et al. 2025). That is always stiff.
 """
 
 import math
@@ -118,7 +118,7 @@ class Carriage(NamedTuple):
 
 
 class Viscous(NamedTuple):
-    """Diffusion. `excess` draws nodes beside bodies to `anchor`, or to 0, and is infinite within."""
+    """Diffusion. `excess` draws nodes beside bodies to `anchor` or 0, and is infinite within."""
 
     couplings: Couplings
     #: The diffusivity, over the square of the smallest spacing.
@@ -140,7 +140,7 @@ class Stage(NamedTuple):
     """`latest` is the last stage's result. In the first stage, that is the step's `start`."""
 
     number: int
-    terms: Callable[[Vector], Vector]
+    terms: "Momentum | Carriage"
     viscous: Viscous
     numbers: Memory
     latest: Memory
@@ -188,7 +188,7 @@ def follow_slope(
 
 
 def fill_sides(i: Value, field: Memory, cells: Memory, rule: Memory) -> None:
-    """A ghost value is a multiple of an inner one, plus a constant. Places count on through rows."""
+    """A multiple of an inner value, plus a constant. Places count on through the rows."""
     inner = where(rule[0, i] == 0, 0, field[0, cells[1, i]])
     field[0, cells[0, i]] = rule[0, i] * inner + rule[1, i]
 
@@ -206,7 +206,7 @@ def resist_backflow(
 
 
 def pose_projection(
-    faces: Faces, area: Value, numbers: Memory, is_open: Value, u: Memory, b: Memory, phi: Memory
+    faces: Faces, area: Value, numbers: Memory, is_open: Memory, u: Memory, b: Memory, phi: Memory
 ) -> None:
     """`area` is the square of the smallest spacing, and `is_open` the pressure's excess."""
     is_solved = is_open[0] < math.inf

@@ -138,7 +138,7 @@ def reduce_max(table: Memory, slot: int, value: Value) -> None:
         table[slot] = np.fmin(value, np.inf).max(initial=table[slot])
 
 
-def reduce_sum(table: Memory, slot: int, value: Value) -> None:
+def reduce_sum(table: Memory, slot: Any, value: Value) -> None:
     """Add the sum of `value` over all cells, in double precision, to `table[slot]`."""
     if _traced(table):
         table.reduce("add", slot, value)

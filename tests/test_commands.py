@@ -233,4 +233,4 @@ def test_selftest(distfv, backend_name):
 def test_bench_prints_one_object(distfv):
     report = json.loads(distfv("bench", "flood", "--cells", 2500, "--json", ranks=2).stdout)
     assert report["rate"] == pytest.approx(2500 * report["steps"] / report["seconds"] / 1e6)
-    assert distfv("bench", "--cells", 900).stdout.count("M updates/s") == 18
+    assert distfv("bench", "--cells", 900).stdout.count("M updates/s") == 28

@@ -16,6 +16,7 @@ from distfv.backends.gpu import gpu_source
 from distfv.backends.known_answer import check_device
 from distfv.codegen.schedule import Schedule
 from distfv.examples.gases import four_quadrants, wind_tunnel
+from distfv.examples.liquids import taylor_green, warm_wake
 from distfv.examples.synthetic import (
     catchment_storm,
     obstacle_course,
@@ -24,9 +25,12 @@ from distfv.examples.synthetic import (
     wet_storm,
 )
 from distfv.kernels.copies import copy_field, pack, unpack
+from distfv.linalg import Diffusion
+from distfv.linalg.solver import METHODS, PRECONDITIONERS, LinearSystem, Settings
 from distfv.models.opening import open_model
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.parallel.transports import HostTransport
 from distfv.schemes import Weno5
 from tests.floods import alone, flood, grid_of
 
@@ -80,6 +84,11 @@ def all_kernels(real):
     gases = [four_quadrants(2, 100, real), four_quadrants(3, 100, real), wind_tunnel(real)]
     for gas in [*gases, wind_tunnel(real, (9, 9), Scheme(reconstruction=Weno5()))]:
         open_model(gas, alone(), backend, Execution()).run(0.1)
+    for flow in (warm_wake(real), warm_wake(real, (21, 14), 0.05), taylor_green(200, real)):
+        open_model(flow, alone(), backend, Execution()).run(2)
+    transport, grid = HostTransport(alone(), backend), grid_of((5, 4, 3))
+    for method, preconditioner in zip(METHODS, PRECONDITIONERS[::-1], strict=True):
+        LinearSystem(grid, Diffusion(), Settings(method, preconditioner), transport, real)
     cells, layout = backend.array(state.layout.indices(state.layout.box)), state.layout
     for function in (pack, unpack):
         backend.items(

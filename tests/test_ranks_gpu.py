@@ -4,14 +4,20 @@ import numpy as np
 import pytest
 
 from distfv.backends import open_backend
-from distfv.errors import InputError
+from distfv.errors import InputError, SimulationError
 from distfv.examples.synthetic import obstacle_course, wet_storm
+from distfv.linalg import Stencil
+from distfv.linalg.krylov import Aim
+from distfv.linalg.solver import LinearSystem, Settings
+from distfv.maps import Map
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.simulation import Simulation
+from distfv.ops import shift
 from distfv.parallel import selection
 from distfv.parallel.execution import Execution
 from distfv.parallel.selection import exchange_is_right, most_ranks_on_a_gpu, open_transport
-from tests.floods import everyone, simulate, volume
+from distfv.parallel.world import World
+from tests.floods import everyone, grid_of, simulate, volume
 from tests.mock_cupy import Gpu
 
 pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.timeout(200)]
@@ -94,3 +100,30 @@ def test_ranks_take_gpus_in_turn_and_sharing_is_noticed(open_gpu):
     assert (gpu.number, most_ranks_on_a_gpu(world, backend)) == (0, world.size)
     with pytest.raises(InputError, match="a GPU for each rank"):
         open_transport("nccl", world, backend)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "waits"),
+    [("host", "cg", 3), ("gpu-mpi", "cg", 3), ("nccl", "cg", 0), ("nccl", "pipelined-cg", 0)],
+)
+def test_an_iteration_has_one_reduction_and_waits_only_to_send(
+    open_gpu, monkeypatch, name, method, waits
+):
+    """Components are coupled. MPI waits for two halos and for the sums."""
+    gpu, backend = open_gpu()
+    transport, sums, reduce = open_transport(name, everyone(), backend), [], World.reduce_in_place
+    operator = Stencil(
+        lambda x: [2 * a - shift(a, 0, -1) - shift(a, 0, 1) for a in x], components=2
+    )
+    system = LinearSystem(grid_of((900,)), operator, Settings(method), transport, "float64")
+    system.load([Map("source", 1.0)] * 2)
+    monkeypatch.setattr(World, "reduce_in_place", lambda *given: sums.append(reduce(*given)))
+    counts = []
+    for most in (64, 128):
+        system.krylov._expected = 64
+        gpu.counts.clear(), sums.clear()
+        with pytest.raises(SimulationError, match=f"after {most} iterations"):
+            system.krylov.solve(Aim(1e-8, most_iterations=most))
+        counts.append([gpu.counts["reductions"] + len(sums), gpu.counts["waits"]])
+    # The host looks at the residual once in 64 iterations.
+    assert np.subtract(*counts[::-1]).tolist() == [64, 64 * waits + 1]

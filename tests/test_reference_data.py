@@ -12,7 +12,7 @@ from distfv.io.rasters import open_raster
 from tests import files
 from tests.conftest import DATA
 from tests.files import bed_of
-from validation import trials
+from validation import flow, trials
 
 pytestmark = [pytest.mark.reference_data, pytest.mark.optional]
 
@@ -123,3 +123,23 @@ def test_rofental_storm(distfv, tmp_path):
     assert books["outflow"] > 0  # little, as the pits of this terrain hold more than the storm
     assert books["error"] < 1e-12
     assert np.nanmax(files.variables(tmp_path / "out/maxima.nc")["max_speed"]) < 15
+
+
+def test_the_cavity_against_ghia(tmp_path):
+    table = flow.cavity(tmp_path, DATA).table
+    assert max(table["Largest error in u"] + table["In v"]) < 0.02
+
+
+def test_the_cylinder_on_half_the_cells(tmp_path):
+    table = flow.cylinder(tmp_path, DATA, spacing=0.005).table
+    errors = [x for name, x in zip(table["Of"], table["Error (%)"], strict=True) if name != "lift"]
+    assert np.abs(errors).max() < 2
+
+
+def test_the_heated_cavity(tmp_path):
+    assert np.abs(flow.convection(tmp_path, DATA, (24, 48)).table["Error (%)"]).max() < 1
+
+
+def test_the_taylor_green_vortex_until_it_outgrows_a_coarse_grid(tmp_path):
+    energy, divergence = flow.taylor_green(tmp_path, DATA, 48, 4).table.values()
+    assert (energy[0] < 1, divergence[0] <= 1.1) == (True, True)

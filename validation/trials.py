@@ -44,14 +44,15 @@ class Outcome:
 
 
 def run(name: str, work: Path, data: Path, *overrides: str) -> Path:
-    """A case from this folder, whose paths lead into the data through a link."""
-    if not (work / "data").exists():
-        (work / "data").symlink_to(data.resolve())
-    case, out = work / f"{name}.toml", work / name
-    case.write_text(Path(__file__).with_name(case.name).read_text())
+    """A built-in example, or a case from this folder whose paths reach the data by a link."""
+    case, out = Path(name), work / name
+    if (source := Path(__file__).with_name(f"{name}.toml")).exists():
+        if not (work / "data").exists():
+            (work / "data").symlink_to(data.resolve())
+        (case := work / source.name).write_text(source.read_text())
     words = [word for override in overrides for word in ("--set", override)]
     command = [sys.executable, "-m", "distfv", "run", case, "-o", out, "--overwrite", *words]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=600)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=3600)
     return out
 
 

@@ -12,20 +12,21 @@ import numpy as np
 
 from distfv.backends.base import Backend
 from distfv.backends.layout import Layout
+from distfv.cli.bench_solvers import SOLVES, measure_solve
 from distfv.cli.opening import describe_ranks
 from distfv.errors import InputError
-from distfv.examples import gases, synthetic
+from distfv.examples import gases, liquids, synthetic
 from distfv.grid import Box
 from distfv.kernels.copies import copy_field
 from distfv.models.opening import open_model
 from distfv.parallel.execution import Execution
-from distfv.parallel.selection import shared_backend
+from distfv.parallel.selection import open_transport, shared_backend
 from distfv.parallel.world import World
 from distfv.precision import REALS
 from distfv.runs.summary import machinery
 
-BENCHMARKS = {**synthetic.BENCHMARKS, **gases.BENCHMARKS}
-NAMES = (*BENCHMARKS, "copy")
+BENCHMARKS = {**synthetic.BENCHMARKS, **gases.BENCHMARKS, **liquids.BENCHMARKS}
+NAMES = (*BENCHMARKS, *SOLVES, "copy")
 
 _REPEATS = 3
 _STEPS = 32
@@ -40,7 +41,12 @@ class Bench:
 
     def measure(self, name: str, precision: str) -> dict[str, Any]:
         real = REALS[precision]
-        found = self._copy(real) if name == "copy" else self._model(name, real)
+        if name in SOLVES:
+            transport = open_transport(self.execution.transport, self.world, self.backend)
+            graphs = self.execution.graphs
+            found = measure_solve(name, self.cells, real, transport, graphs, self._timed, _REPEATS)
+        else:
+            found = self._copy(real) if name == "copy" else self._model(name, real)
         return {"name": name, "precision": precision, **found}
 
     def _timed(self, work: Callable[..., object], *arguments: Any) -> float:
@@ -87,7 +93,7 @@ class Bench:
                 for phase, x in phases.items()
             },
             "checksum": simulation.checksum(),
-            **machinery(simulation),
+            **machinery(simulation.transport, simulation.overlap),
         }
 
     def _copy(self, real: str) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
             lines += [
                 (
                     "solver",
-                    f"{problem.settings.method} with {model.system.name} on {model.cells:,} unknowns",
+                    f"{problem.settings.method} with {model.system.name}",
                 )
             ]
             gauges, memory = model.gauge_cells, model.system.memory

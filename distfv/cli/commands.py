@@ -28,7 +28,10 @@ Overrides = Annotated[
 BackendName = Annotated[str, typer.Option("--backend", help="auto, cpu, cuda, hip or opencl.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
-_BENCHMARKS = "shallow-water, terrain, quadrant, tenth, flood, catchment, euler, euler-3d"
+_BENCHMARKS = (
+    "shallow-water, terrain, quadrant, tenth, flood, catchment, euler, euler-3d, cavity, "
+    "taylor-green, cg, multigrid, multigrid-3d"
+)
 
 
 def _switch(text: str) -> Any:

@@ -12,9 +12,11 @@ from distfv.backends.known_answer import check_device
 from distfv.cli.opening import describe_ranks
 from distfv.errors import InputError
 from distfv.examples.gases import wind_tunnel
+from distfv.examples.liquids import warm_wake
 from distfv.examples.synthetic import obstacle_course, stormy_sea
 from distfv.grid import Grid
 from distfv.maps import Map
+from distfv.models.flow import Flow
 from distfv.models.laws.problem import Problem
 from distfv.models.opening import open_model
 from distfv.models.shallow_water.balance import read_start
@@ -54,11 +56,13 @@ def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
         "a sea in float32": stormy_sea("float32"),
         "a gas in float64": wind_tunnel("float64"),
     }
+    wake = warm_wake("float64")
     with world.together():
         alone = World(MPI.COMM_SELF)
         cpu = open_backend("cpu", "float64") if world.is_root else None
         plain = Execution(skip_dry=False, graphs=False)
         expected = [cpu and _outcome(one, alone, cpu, plain) for one in problems.values()]
+        totals = cpu and _totals(wake, alone, cpu, plain)
     for name, obstacle in obstacles(world, backend).items():
         if obstacle:
             print(f"{'absent':8}{name}: {obstacle}")
@@ -69,6 +73,11 @@ def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
         for k, ((title, problem), known) in enumerate(zip(problems.items(), expected, strict=True)):
             found = _outcome(problem, world, backend, Execution(name, overlap=k != 1))
             yield f"{name}: {title} has the bits of one CPU rank", known in (None, found)
+        mine = _totals(wake, world, backend, Execution(name))
+        yield (
+            f"{name}: a viscous flow agrees with one CPU rank",
+            np.allclose(mine, totals or mine, 1e-5),
+        )
 
 
 def _matches_ritter(world: World, backend: Backend) -> bool:
@@ -89,3 +98,11 @@ def _outcome(
     for time in (4.0, 10.0):
         simulation.run(time)
     return simulation.checksum(), simulation.accounts()
+
+
+def _totals(flow: Flow, world: World, backend: Backend, execution: Execution) -> list[float]:
+    """The order of a solver's sums depends on the cuts and the device, so its last bits do."""
+    simulation = open_model(flow, world, backend, execution)
+    simulation.run(2.0)
+    accounts = simulation.accounts()
+    return [accounts["energy"], accounts["scalar"], *simulation.readings.flows([2.0]).ravel()]

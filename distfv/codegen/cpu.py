@@ -20,7 +20,7 @@ from distfv.codegen.trace import Kernel, Store, array_name
 MARGIN = 32
 #: Fewer items would not repay waking the threads.
 _SHARED_ITEMS = 20_000
-#: A last stage of fewer nodes gets a second copy for the end of a row, so that its loop has no test.
+#: A last stage of fewer nodes is printed again for the end of a row, so its loop has no test.
 _SHORT_STAGE = 160
 _LIGHT_NODES = 260
 

@@ -28,8 +28,8 @@ THREADS = 128
 #: The threads that a multiprocessor should hold at once, for light kernels and for heavy ones.
 #: More would leave each too few registers.
 _RESIDENT_THREADS = {"float32": (640, 384), "float64": (384, 256)}
-#: The most values that a light kernel keeps between stages, and reads in one stage.
-_LIGHT_KEPT, _LIGHT_READ = 62, 18
+#: The most values that a light kernel keeps between stages, reads in one stage, and loads in one.
+_LIGHT_KEPT, _LIGHT_READ, _LIGHT_LOADED = 62, 18, 60
 _SHARED_BYTES = 48 << 10
 
 
@@ -82,7 +82,9 @@ class _Stencil:
     def source(self, dialect: str) -> Source:
         out = self.out
         is_heavy = sum(self.schedule.depth.values()) > _LIGHT_KEPT or any(
-            len(stage.reads) > _LIGHT_READ for stage in self.schedule.stages
+            len(stage.reads) > _LIGHT_READ
+            or sum(x.op == "field" for x in self.schedule.nodes(stage)) > _LIGHT_LOADED
+            for stage in self.schedule.stages
         )
         resident = max(_RESIDENT_THREADS[self.kernel.real][is_heavy] // self.threads, 1)
         with out.function(f"KERNEL({self.threads}, {resident})"):

@@ -29,7 +29,7 @@ class Scaling:
 
 
 class Basis:
-    """At most `size` vectors, allocated as they are needed. Its methods act on the vector `work`."""
+    """At most `size` vectors, allocated as needed. Its methods act on the vector `work`."""
 
     def __init__(self, space: Space, size: int, work: Array) -> None:
         self._space, self._work, self.count = space, work, 0

@@ -23,7 +23,7 @@ class FusedCg(QueuedKrylov):
             {"sums": self._sums, "slots": self._slots},
         )
         choosing = space.backend.items(
-            krylov.cg_scalars, 1, is_pointwise=isinstance(given, Diagonal), **tables
+            krylov.cg_scalars, 1, None, is_pointwise=isinstance(given, Diagonal), **tables
         )
         deciding = [space.transport.total(self._sums), choosing]
         if isinstance(given, Diagonal):

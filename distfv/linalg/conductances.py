@@ -58,7 +58,7 @@ class Conductances:
     def with_mass(self, mass: Flat | float) -> "Conductances":
         """It takes over from axes of one cell, whose weights would only cost precision."""
         weights = [*self.weights]
-        for axis in np.flatnonzero(np.equal(self.subdomain.grid.cells, 1)):
+        for axis in np.flatnonzero(np.equal(self.subdomain.grid.cells, 1)).tolist():
             weights[axis], mass = 0.0, mass + weights[axis] * self.held[axis]
         return replace(self, weights=weights, mass=mass)
 
@@ -86,6 +86,7 @@ class Conductances:
         return Couplings(tuple(map(float, self.weights)), shares)
 
     def excess(self, couplings: Couplings) -> Flat:
+        excess: Flat | float
         if couplings.shares is None:
             excess = self.diagonal(less=2)
         else:

@@ -17,6 +17,8 @@ from distfv.linalg.system import System
 
 #: The most iterations that are queued before the host looks at the residual.
 _BATCH = 64
+#: A run whose residual has grown so many times is given up.
+_DIVERGED = 1e8
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,18 @@ class Krylov(ABC):
             found = self._examine(self._iterate(found.norm, 0.0, 1))
         while target < found.norm < 0.7 * before and found.iterations < aim.most_iterations:
             before, left = found.norm, aim.most_iterations - found.iterations
+            # In a singular system, a run that starts from mere rounding errors can diverge.
+            kept = self.x.get() if found.iterations else None
             taken = self._iterate(before, max(target, deepest * before), left)
             found = self._examine(found.iterations + taken)
+            if kept is not None and not found.norm < before:
+                self._clear()
+                self.x.set(kept)
+                found = self._examine(found.iterations)
         is_spent = found.iterations >= aim.most_iterations
         if found.norm <= target or (not is_spent and found.residual <= aim.at_worst):
             return found
-        for vector in self._vectors:  # a NaN would spoil later solves
-            vector.set(np.zeros(vector.shape, vector.dtype))
+        self._clear()
         cause = hint or self._NEEDS
         if not math.isfinite(found.size):
             cause = "Its right-hand side is not finite"
@@ -113,6 +120,11 @@ class Krylov(ABC):
         left, whole, total = self._squares().tolist()
         self.latest = Convergence(iterations, math.sqrt(left), math.sqrt(whole), total)
         return self.latest
+
+    def _clear(self) -> None:
+        """A NaN that was left would spoil later runs."""
+        for vector in self._vectors:
+            vector.set(np.zeros(vector.shape, vector.dtype))
 
     def _vector(self, real: str | None = None) -> Array:
         self._vectors.append(self._space.vector(real))
@@ -142,7 +154,7 @@ class QueuedKrylov(Krylov):
         self._sums.set(np.zeros(len(Sum)))
         self._opening()
         queued, batch = 0, min(self._expected, most)
-        while slots[Slot.RUNNING]:
+        while slots[Slot.RUNNING] and not slots[Slot.RESIDUAL] > (_DIVERGED * norm) ** 2:
             for number in range(queued, queued := queued + batch):
                 self._turns[number % len(self._turns)]()
             slots = self._slots.get()

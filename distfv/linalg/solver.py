@@ -66,7 +66,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Solution:
-    """`values` is this rank's `window` of the grid, after an axis of components if there are any."""
+    """`values` is this rank's `window` of the grid, by component first if there are several."""
 
     values: NDArray[Any] = field(repr=False)
     window: tuple[slice, ...]
@@ -152,7 +152,7 @@ class LinearSystem:
         self.krylov = METHODS[settings.method][0](self.discrete.system, self.preconditioner)
         self._history = History(self.krylov, settings.history) if settings.history else None
         most = 1000 + 50 * max(grid.cells) * (self.name != "multigrid")
-        self._aim = Aim(
+        self.aim = Aim(
             settings.tolerance or _TOLERANCES[real],
             most_iterations=settings.max_iterations or most,
             at_worst=0 if settings.tolerance else math.sqrt(_TOLERANCES[real]),
@@ -175,11 +175,11 @@ class LinearSystem:
         x, is_stale = self.krylov.x, self._is_used and not self._is_guessed
         self._is_used = True
         if self._history and not self._is_guessed:
-            self._history.solve(self._aim)
+            self._history.solve(self.aim)
             return
         if is_stale:
             x.set(np.zeros(x.shape, x.dtype))
-        self.krylov.solve(self._aim)
+        self.krylov.solve(self.aim)
 
     def solution(self) -> Solution:
         space, found, box = self.space, self.krylov.latest, self.space.layout.box

@@ -1,5 +1,6 @@
 """A user's linear stencil as an operator."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.codegen.graph import TraceError
+from distfv.codegen.graph import Node, TraceError
 from distfv.codegen.schedule import Schedule
-from distfv.codegen.trace import ArrayType, trace
+from distfv.codegen.trace import ArrayType, array_name, trace
 from distfv.errors import InputError
 from distfv.grid import Grid
 from distfv.kernels.linalg.operators import Custom
@@ -24,10 +25,10 @@ from distfv.parallel.reader import MapReader
 class Stencil:
     """`function(x, **coefficients)` gives a cell's entry of A x, using `distfv.ops.shift`.
 
-    With several `components` it takes and returns a list. Beyond sides that are not periodic, x
-    is zero and the coefficients are those of the nearest cell. Preconditioners divide by `diagonal`,
-    the weight of a cell's own value: one for all components, or a tuple. `wraps` says which axes
-    are periodic.
+    With several `components` it takes and returns a list. `wraps` says which axes are periodic.
+    Beyond other sides, x is zero and the coefficients are those of the nearest cell.
+    Preconditioners divide by `diagonal`, the weight of a cell's own value: one for all components,
+    or a tuple.
     """
 
     function: Callable[..., Any]
@@ -53,6 +54,8 @@ class Stencil:
             kernel = trace(apply, {"operator": operator, "x": vector, "image": vector}, grid.ndim)
         except (TypeError, ValueError, TraceError) as error:
             raise InputError(f"the stencil cannot be compiled: {error}") from error
+        if any(_degree(store.value, {}) != 1 for store in kernel.stores):
+            raise InputError("the stencil is not linear: each term must be a coefficient times x")
         return 2 * max(Schedule(kernel).ghost, 1)
 
 
@@ -88,6 +91,27 @@ class DiscreteStencil:
 
     def unload(self, x: NDArray[np.float64]) -> None:
         """The solution needs no change."""
+
+
+def _degree(node: Node, known: dict[Node, float]) -> float:
+    """The power of x that a value is proportional to, or NaN if there is none."""
+    if node not in known:
+        degrees = [_degree(x, known) for x in node.args]
+        # Zero is proportional to any power.
+        terms = [
+            d for x, d in zip(node.args, degrees, strict=True) if x.op != "constant" or x.detail
+        ]
+        if node.op == "fma":
+            terms = [degrees[0] + degrees[1], degrees[2]]
+        elif node.op == "multiply":
+            terms = [sum(degrees)]
+        elif node.op in ("divide", "where"):
+            is_plain = degrees[node.op == "divide"] == 0
+            terms = (degrees[:1] if node.op == "divide" else terms[1:]) if is_plain else [math.nan]
+        elif node.op not in ("add", "subtract", "negative", "shift"):
+            terms = [math.nan if any(degrees) else array_name(node) == "x"]
+        known[node] = math.nan if len(set(terms)) > 1 else [*terms, 0][0]
+    return known[node]
 
 
 def each_component(grid: Grid, name: str, values: Any, count: int) -> list[Map]:

@@ -27,7 +27,7 @@ class Bicgstab(QueuedKrylov):
         def find(slot: Slot) -> list[Launch]:
             return [
                 summing,
-                space.backend.items(krylov.bicgstab_scalars, 1, finding=slot, **tables),
+                space.backend.items(krylov.bicgstab_scalars, 1, None, finding=slot, **tables),
             ]
 
         def half(direction: Array, w: Array, length: Slot) -> list[Launch]:

@@ -77,7 +77,9 @@ class Flow:
                 raise InputError(
                     f'boundary.{name}: a wall moves only along itself. For {normal}, use "inflow"'
                 )
-        held = [x.scalar for x in (*self.boundaries.values(), *self.bodies)]
+        if self.scalar and (self.courant or 0) > 1.1:
+            raise InputError("time.courant: a scalar is stable only up to 1.1")
+        held = [*(x.scalar for x in self.boundaries.values()), *(x.scalar for x in self.bodies)]
         if not self.scalar and any(x is not None for x in held):
             raise InputError("scalar: a side or a body gives its value, but there is no such table")
 

@@ -15,7 +15,7 @@ class Replay:
     """`turns` has the step that reads each of the two buffers."""
 
     def __init__(
-        self, backend: Backend, turns: Sequence[Phases], execution: Execution, is_alone: bool
+        self, backend: Backend, turns: Sequence[Phases], execution: Execution, may_record: bool
     ) -> None:
         self._backend = backend
         self._named = [
@@ -29,7 +29,7 @@ class Replay:
             ]
             for turn in self._named
         ]
-        self._may_record = is_alone and execution.graphs and not execution.nvtx
+        self._may_record = may_record and execution.graphs and not execution.nvtx
         self._pair: Launch | None = None
         #: Set this to wait for the device after every launch, and add up the seconds by phase.
         self.seconds: defaultdict[str, float] | None = None

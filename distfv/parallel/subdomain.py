@@ -65,7 +65,8 @@ class Subdomain:
         """Collective: on every rank, the whole grid's values from those in each rank's box."""
         whole = np.empty((*mine.shape[: -self.grid.ndim], *self.grid.box.shape), mine.dtype)
         for box, part in zip(self.windows, self.world.everyones(mine), strict=True):
-            whole[..., *box.within(self.grid.box)] = part
+            window: Any = (..., *box.within(self.grid.box))
+            whole[window] = part
         return whole
 
     def collect(

@@ -11,23 +11,24 @@ from distfv import __version__
 from distfv.models.model import Model
 from distfv.models.stepped import SteppedModel
 from distfv.parallel.selection import most_ranks_on_a_gpu
+from distfv.parallel.transports import Transport
 from distfv.parallel.world import mpi_library
 
 if TYPE_CHECKING:
     from distfv.io.results import Recording
 
 
-def machinery(simulation: Model) -> dict[str, Any]:
+def machinery(transport: Transport, overlap: bool = False) -> dict[str, Any]:
     """Collective: the ranks, devices and software."""
-    world, backend = simulation.subdomain.world, simulation.backend
+    world, backend = transport.world, transport.backend
     return {
         "ranks": world.size,
         "nodes": len(set(world.everyones(world.node))),
         "backend": backend.name,
         "devices": list(dict.fromkeys(world.everyones(backend.device))),
         "ranks_on_a_gpu": most_ranks_on_a_gpu(world, backend),
-        "transport": simulation.transport.name,
-        "overlap": simulation.overlap,
+        "transport": transport.name,
+        "overlap": overlap,
         "versions": {
             "distfv": __version__,
             "python": platform.python_version(),
@@ -47,7 +48,7 @@ def summarise(
 
     from distfv.io.netcdf import FORMAT_VERSION
 
-    machine = machinery(simulation)
+    machine = machinery(simulation.transport, simulation.overlap)
     machine["versions"]["netCDF4"] = netCDF4.__version__
     limit = {}
     if isinstance(simulation, SteppedModel):

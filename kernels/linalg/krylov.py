@@ -68,7 +68,7 @@ def _is_wanted(slots: Memory, residual: Value) -> Value:
 
 
 def cg_scalars(_: Value, sums: Memory, slots: Memory, is_pointwise: bool) -> None:
-    """For a costly preconditioner, the sums also predict the next residual, which saves its last use.
+    """With a costly preconditioner the sums predict the next residual, which saves its last use.
 
     Beta is then taken from u.s (Notay 2000), which lets it work in a lower precision.
     """

@@ -26,7 +26,7 @@ class Couplings(NamedTuple):
     shares: Memory | None
 
     def across(self, start: Value, term: Callable[[int, int], Value], sign: int = 1) -> Value:
-        """`start`, plus or minus the sum over a cell's faces of conductance times term(axis, side)."""
+        """`start`, plus or minus each face's conductance times `term(axis, side)`."""
         for axis, weight in enumerate(self.weights):
             low, high = term(axis, -1), term(axis, 1)
             if self.shares is not None:

@@ -16,7 +16,7 @@ from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.world import World
 
 #: A node counts as at least this many cells from a surface, which bounds the stiffness.
-_NEAREST = 0.02
+_NEAREST = 0.002
 
 
 class Nodes:

@@ -33,7 +33,7 @@ class Pace:
         self._flow, grid = flow, _ = start.flow, start.flow.grid
         self.courant = flow.courant or _COURANT[bool(flow.scalar)]
         self._spacing = min(grid.spacing)
-        self._sides, self._acceleration = start.drives()
+        self._sides, self._acceleration, self.contrast = start.drives()
         lengths = np.multiply(grid.cells, grid.spacing)
         width = np.where(flow.periodic, lengths.max(), lengths).min()
         diffusivity = max(flow.viscosity, flow.scalar.diffusivity if flow.scalar else 0)
@@ -43,8 +43,8 @@ class Pace:
         """That which sets the step. Diffusion shortens it only if that is cheaper than solving."""
         rate = max(fastest, self._sides) + math.sqrt(self._acceleration / self._spacing)
         rate = max(rate, self._creep)
-        explicit = (self.courant * one.stiffness for one in carried)
-        return max([rate, *(x for x in explicit if x < _IMPLICIT_COST * rate)])
+        explicit = self.courant * max((one.stiffness(fastest) for one in carried), default=0)
+        return max(rate, explicit) if explicit < _IMPLICIT_COST * rate else rate
 
     def speed(self, fastest: float, step: float) -> float:
         """A typical one, against which errors are measured."""

@@ -129,7 +129,7 @@ class Sides:
             )
 
     def _of_scalar(self, name: str) -> Iterator[Rule]:
-        """The second layer goes on in a straight line, so that the limiter finds the side's value."""
+        """Both layers go on in a straight line, so that the limiter finds the side's value."""
         if not (scalar := self._flow.scalar):
             return
         side = self._sides[name]

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Backend, Launch
+from distfv.backends.base import Array, Backend, Launch, nothing
 from distfv.grid import Box
 from distfv.kernels import incompressible as kernels
 from distfv.kernels.incompressible import STAGES, Carriage, Momentum, Number
@@ -21,16 +22,22 @@ from distfv.models.incompressible.projection import Projection
 from distfv.models.incompressible.readings import FlowReadings
 from distfv.models.incompressible.stages import Stages
 from distfv.models.incompressible.start import Start
+from distfv.models.replay import Phases, Replay
 from distfv.models.stepped import SteppedModel
 from distfv.models.stepper import STRIDE
 from distfv.parallel.execution import Execution
 
 #: The solves make a step cost about as much as this many of an explicit model.
 _COST = 10
+#: The error that an implicit stage may always leave, as a share of the projection's.
+_SLACK = 0.1
 
 
 class FlowSimulation(SteppedModel):
     """The host waits for each solve, so it also chooses each step's kind."""
+
+    _fill_mean: Launch
+    _keep_scalar: Launch
 
     def __init__(self, start: Start, backend: Backend, execution: Execution | None = None) -> None:
         self.flow = flow = start.flow
@@ -42,14 +49,18 @@ class FlowSimulation(SteppedModel):
         self._space = space = Space(self.stored, self.transport, self.real, 1, graphs)
         self._numbers = numbers = space.table(len(Number))
         self._velocity = u = Stages(start.velocity, vectors, start.sides, numbers, 1)
-        self._scalar = c = start.scalar and Stages(start.scalar, space, start.sides, numbers, 2)
+        c = Stages(start.scalar, space, start.sides, numbers, 2) if start.scalar else None
+        self._scalar = c
         self._carried, self.buffers = [u, c] if c else [u], [u.state] * 2
-        self._projection = Projection(start, space, numbers, u.first, u.state, c and u.second)
+        self._projection = Projection(
+            start, space, numbers, u.first, u.state, u.second if c else None
+        )
         self._bind(start)
-        self._ledger = Ledger(start, space, self._projection, u.state, c and c.state)
+        self._ledger = Ledger(start, space, self._projection, u.state, c.state if c else None)
         #: The cells that the fastest fluid crosses in a second.
         self._rate = 0.0
         self._begin()
+        self.replay = self._plan()
         self._tick = pace.bind_tick(self.stepper, self._rate, self._carried)
         self._limit_step()
         self.advance(0)  # no step, but the gauges are read
@@ -63,18 +74,19 @@ class FlowSimulation(SteppedModel):
             self.flow,
         )
         force: list[Any] = [
-            self.backend.array(x, space.layout) if np.ndim(x) else x or None for x in start.force
+            self.backend.array(x, space.layout) if isinstance(x, np.ndarray) else x or None
+            for x in start.force
         ]
         momentum = Momentum(
             projection.faces, projection.pressure, tuple(force or [None] * self.grid.ndim)
         )
-        terms = [momentum] * len(STAGES)
+        terms, self._fill_mean, self._keep_scalar = [momentum] * len(STAGES), nothing, nothing
         if c and flow.scalar:
             c.prepare(
                 [Carriage(projection.faces.per_metre, x) for x in (u.state, u.state, u.second)]
             )
             if lift := flow.scalar.buoyancy:
-                named = {"buoyancy": lift, "reference": flow.scalar.reference}
+                named: Any = {"buoyancy": lift, "reference": flow.scalar.reference}
                 terms = [momentum._replace(scalar=x, **named) for x in (c.state, c.first, c.second)]
             self._fill_mean = space.recorded(u.filling(u.second))
             keeping = space.stencil(copy, source=c.first, target=c.state)
@@ -123,43 +135,54 @@ class FlowSimulation(SteppedModel):
         projection.raise_pressure()
         projection.iterations = 0
 
-    def _step(self, dt: float, before: float) -> None:
-        u, c, projection = self._velocity, self._scalar, self._projection
-        # Half the viscosity keeps the pressure's correction from overshooting at any stiffness.
-        rotation = u.viscous.rate / 2 * (dt * u.stiffness > 1)
-        growth = (dt / before) ** 2 if before else 0
-        self._numbers.set([dt, projection.mean, growth, dt / (dt + before), rotation])
-        speed = self._speed(dt)
-        slack = projection.tolerance * speed
-        for number in range(len(STAGES)):
-            u.take(number, dt, slack)
-            if c and number < 2:
-                c.take(number, dt, 0)
-        projection.solve(speed, f"the solver for the pressure at t = {self.time:.8g} s")
-        self._rate = projection.correct_velocity()
-        projection.raise_pressure()
-        if c:
-            self._fill_mean()
-            c.take(2, dt, 0)
-            self._keep_scalar()
-        self._fill()
-
     def advance(self, stop: float, pause: float = math.inf, most: int = STRIDE) -> None:
-        stepper = self.stepper
-
         def take(_: int, count: int) -> None:
             self._record()
             for _ in range(count):
-                before = stepper.step
-                self._tick()
-                stepper.read_clock()
-                if not stepper.is_running:
-                    return
-                self._step(stepper.step, before)
-                self._record()
-                self._limit_step()
+                if self._open_step():
+                    self.replay.run(0, 1)
 
-        stepper.advance(stop, pause, most, take)
+        self.stepper.advance(stop, pause, most, take)
+
+    def _open_step(self) -> bool:
+        """Returns whether there is one to take."""
+        stepper, u, before = self.stepper, self._velocity, self.stepper.step
+        self._tick()
+        stepper.read_clock()
+        if stepper.is_running:
+            dt = stepper.step
+            for one in self._carried:
+                one.choose(dt, self._rate)
+            # Half the viscosity keeps the pressure's correction from overshooting at any stiffness.
+            rotation = u.viscous.rate / 2 * u.is_implicit
+            growth = (dt / before) ** 2 if before else 0
+            self._numbers.set([dt, self._projection.mean, growth, dt / (dt + before), rotation])
+        return stepper.is_running
+
+    def _plan(self) -> Replay:
+        u, c = self._velocity, self._scalar
+
+        def stage(one: Stages | None, number: int) -> list[Launch]:
+            return [partial(self._take, one, number)] if one else []
+
+        phases: Phases = [
+            ("stages", [*stage(u, 0), *stage(c, 0), *stage(u, 1), *stage(c, 1), *stage(u, 2)]),
+            ("projection", [self._project, self._projection.raise_pressure]),
+            ("stages", [self._fill_mean, *stage(c, 2), self._keep_scalar]),
+            ("sides", [self._fill]),
+            ("records", [self._record, self._limit_step]),
+        ]
+        return Replay(self.backend, [phases], self._execution, may_record=False)
+
+    def _take(self, one: Stages, number: int) -> None:
+        dt = self.stepper.step
+        size = self._speed(dt) if one is self._velocity else self._pace.contrast
+        one.take(number, dt, _SLACK * self._projection.tolerance * size)
+
+    def _project(self) -> None:
+        name = f"the solver for the pressure at t = {self.time:.8g} s"
+        self._projection.solve(self._speed(self.stepper.step), name)
+        self._rate = self._projection.correct_velocity()
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
         if name == "pressure":

@@ -1,7 +1,7 @@
 """The three stages of a field that is advected and diffused, each explicit or implicit."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from distfv.backends.base import Array, Launch
 from distfv.kernels import incompressible as kernels
-from distfv.kernels.incompressible import STAGES, Stage, Viscous
+from distfv.kernels.incompressible import STAGES, Carriage, Momentum, Stage, Viscous
 from distfv.kernels.linalg.operators import Couplings
 from distfv.linalg.cg import FusedCg
 from distfv.linalg.conductances import diffusion_system, relative_weights
@@ -47,13 +47,12 @@ class Stages:
             carried.excess and space.field(carried.excess, np.float32),
             None if carried.anchor is None else space.field([carried.anchor], space.real),
         )
-        #: The inverse of the longest explicit step.
-        self.stiffness = 4 * self.viscous.rate * sum(weights) / _STABLE
+        self._decay = 4 * self.viscous.rate * sum(weights)
         self._outlets: list[dict[str, Array]] = []
-        self._terms: Sequence[Callable[..., Any]] = ()
-        self.iterations = 0
+        self._terms: Sequence[Momentum | Carriage] = ()
+        self.iterations, self.is_implicit = 0, False
 
-    def prepare(self, terms: Sequence[Callable[..., Any]], outlets: Sequence[Any] = ()) -> None:
+    def prepare(self, terms: Sequence[Momentum | Carriage], outlets: Sequence[Any] = ()) -> None:
         """`terms` has each stage's rates of change, and `outlets` the tables of backflow."""
         array = self._space.backend.array
         self._terms, self._outlets = (
@@ -65,13 +64,22 @@ class Stages:
         """The launches that give a field its ghost values."""
         items = self._space.backend.items
         sides = (
-            items(kernels.fill_sides, x["cells"].shape[1], field=field, **x) for x in self._tables
+            items(kernels.fill_sides, x["cells"].shape[1], None, field=field, **x)
+            for x in self._tables
         )
         return [*self._space.exchange(field, self._reach), *sides]
 
+    def stiffness(self, fastest: float) -> float:
+        """The inverse of the longest explicit step, where fluid crosses so many cells a second."""
+        upwinding = 2 * fastest * (self._reach > 1)  # which damps as diffusion does
+        return (self._decay + upwinding) / _STABLE if self._decay else 0
+
+    def choose(self, step: float, fastest: float) -> None:
+        self.is_implicit = step * self.stiffness(fastest) > 1 + 1e-9
+
     def take(self, number: int, step: float, slack: float) -> None:
         """Collective. `slack` is an error in a node's value that does not matter."""
-        if step * self.stiffness <= 1 + 1e-9:
+        if not self.is_implicit:
             self.explicit[number]()
             return
         solver, mass, turns = self._implicit
@@ -134,6 +142,6 @@ class Stages:
         named = {"u": stage.latest, "rates": rates, "scale": scale, "share": share}
         items = self._space.backend.items
         return [
-            items(kernels.resist_backflow, x["weights"].shape[0], **named, **x)
+            items(kernels.resist_backflow, x["weights"].shape[0], None, **named, **x)
             for x in self._outlets
         ]

@@ -82,8 +82,10 @@ class Start:
         ends = Box(tuple(int(i.min()) for i in cells), tuple(int(i.max()) + 1 for i in cells))
         return ends.moved(box.lo)
 
-    def drives(self) -> tuple[float, float]:
-        """Collective: the cells a second that the sides' speeds cross, and the most acceleration."""
+    def drives(self) -> tuple[float, float, float]:
+        """Collective: the sides' top speed in cells a second, the most acceleration, and the range
+        of the scalar.
+        """
         spacing, scalar, world = self.flow.grid.spacing, self.flow.scalar, self.subdomain.world
         rates = np.zeros((len(spacing), len(self.flow.grid.sides)))
         for rule in self.sides.velocity:
@@ -100,7 +102,7 @@ class Start:
             for x in zip(*world.everyones((rates, force, max(values), -min(values))), strict=True)
         )
         lift = abs(scalar.buoyancy) * (high + low) if scalar else 0
-        return float(rates.sum(axis=0).max()), float(math.hypot(*force) + lift)
+        return float(rates.sum(axis=0).max()), float(math.hypot(*force) + lift), float(high + low)
 
     def _velocity(self, faces: Sequence[Surfaces]) -> Carried:
         flow, values, networks, excess = self.flow, [], [], []

@@ -15,8 +15,8 @@ from distfv.models.stepper import Stepper
 class Gauges(Readings):
     def __init__(self, start: Start, buffers: Sequence[Array], stepper: Stepper) -> None:
         self._law, self._world = law, _ = start.problem.law, start.subdomain.world
-        self.gauge_names: Sequence[str] = [*start.gauges]
-        self.gauge_fields: Sequence[str] = law.rows(law.primitives)
+        self.gauge_names = [*start.gauges]
+        self.gauge_fields = law.rows(law.primitives)
         self.places = len(start.gauges)
         self._mine, places = start.subdomain.owned(start.gauges.values())
         self._coefficients = [] if start.coefficients is None else [*start.coefficients[:, places]]

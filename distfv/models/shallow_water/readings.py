@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from distfv.backends.base import Launch
 from distfv.grid import Box
 from distfv.models.gauges import Recorder, gathered
+from distfv.models.model import Readings
 from distfv.models.shallow_water.fields import Fields
 from distfv.models.shallow_water.outputs import FIELDS
 from distfv.models.shallow_water.plan import Plan
@@ -15,16 +16,16 @@ from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Stepper
 
 
-class Readings:
+class FloodReadings(Readings):
     """`gauges` and `flows` are collective."""
 
     def __init__(self, start: Start, plan: Plan, fields: Fields, stepper: Stepper) -> None:
         flood, subdomain, backend = start.flood, start.subdomain, stepper.clock.backend
         self._world, self._fields, self._moves = subdomain.world, fields, bool(flood.uplift)
-        self.gauge_names: Sequence[str] = [*flood.gauges]
-        self.gauge_fields: Sequence[str] = [quantity.name for quantity in FIELDS]
+        self.gauge_names = [*flood.gauges]
+        self.gauge_fields = [quantity.name for quantity in FIELDS]
         #: The sections, then the structures.
-        self.flow_names: Sequence[str] = [*flood.sections, *(one.name for one in flood.structures)]
+        self.flow_names = [*flood.sections, *(one.name for one in flood.structures)]
         self._scales = np.r_[plan.sections.scales, np.ones(plan.structures.amounts)]
         self._owners = np.r_[plan.sections.owners, len(flood.sections) + plan.structures.owners]
         #: The number of cells, faces and strands that are read.

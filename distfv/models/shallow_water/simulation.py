@@ -22,7 +22,7 @@ from distfv.models.shallow_water.geometry import bind_geometry, geometry_in
 from distfv.models.shallow_water.ledger import Ledger
 from distfv.models.shallow_water.outputs import QUANTITIES
 from distfv.models.shallow_water.plan import Plan
-from distfv.models.shallow_water.readings import Readings
+from distfv.models.shallow_water.readings import FloodReadings
 from distfv.models.shallow_water.sources import bind_feeds
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepped import SteppedModel
@@ -34,7 +34,7 @@ from distfv.parallel.execution import Execution
 class Simulation(SteppedModel):
     """Takes over the memory of `start`. Its state is depth, then velocity along each axis."""
 
-    readings: Readings
+    readings: FloodReadings
 
     def __init__(self, start: Start, backend: Backend, execution: Execution | None = None) -> None:
         self.flood = flood = start.flood
@@ -50,7 +50,10 @@ class Simulation(SteppedModel):
             )
             self._geometry = bind_geometry(flood, self.subdomain, backend)
             self.fields = fields = Fields(start, backend, weather.streams.get("uplift"))
-            self.buffers, self.readings = fields.buffers, Readings(start, plan, fields, stepper)
+            self.buffers, self.readings = (
+                fields.buffers,
+                FloodReadings(start, plan, fields, stepper),
+            )
         rain = weather.streams.get("rain")
         self.ledger = Ledger(
             start, plan.edges, fields, self._geometry, stepper, plan.discharges, rain
