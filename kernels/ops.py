@@ -130,6 +130,14 @@ def store(memory: Memory, index: Any, value: Value, when: Value) -> None:
         memory[index] = where(when, value, memory[index])
 
 
+def overwrite(memory: Memory, read: Value, value: Value) -> None:
+    """Put `value` where `read` came from, which may be a neighbouring cell. Only when traced.
+
+    Each row must be read in just one place, so that no two cells touch the same entry.
+    """
+    memory.overwrite(read, value)
+
+
 def reduce_max(table: Memory, slot: int, value: Value) -> None:
     """Raise `table[slot]` to the largest `value` of all cells. NaN counts as infinity."""
     if _traced(table):

@@ -215,7 +215,7 @@ def test_flows_that_cannot_be_are_refused():
     plate = Body("plate", as_map(grid, "distance", lambda x, y: abs(x - 10) - 2))
     with pytest.raises(SimulationError, match="cut an inflow off"):
         flowing(grid, 1, 1, sides={"west": inlet, "east": FlowSide("open")}, bodies=[plate])
-    with pytest.raises(InputError, match="holds no face"):
+    with pytest.raises(InputError, match="touches no fluid"):
         flowing(grid, 1, 1, bodies=[disc(grid, 5.5, 5.5, 0.2)])
     with pytest.raises(InputError, match="no fluid is left"):
         flowing(grid, 1, 1, bodies=[disc(grid, 5, 5, 99)])

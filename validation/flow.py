@@ -5,7 +5,7 @@ import pandas as pd
 
 from validation.trials import Curve, Outcome, fields, run
 
-MODELS = ("incompressible",)
+MODELS = ("incompressible", "lattice-boltzmann")
 
 
 def cavity(work, data, models=MODELS, cells=128, reynolds=(100, 1000)):

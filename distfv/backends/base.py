@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -30,6 +30,17 @@ Guard = tuple["Array", int]
 
 def nothing() -> None:
     """The launch of a kernel that has no cells or items."""
+
+
+class Cellular(Protocol):
+    """Rows of values by cell, as a field has."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def cells(self, box: Box, row: int = 0) -> NDArray[Any]: ...
+
+    def set_cells(self, box: Box, row: int, values: NDArray[Any]) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,12 +144,22 @@ class Backend(ABC):
         self, function: Callable[..., None], count: int, /, guard: Guard | None = None, **named: Any
     ) -> Launch:
         """Bind an item kernel, which calls `function(i, **named)` for each i below `count`."""
-        if not count:
-            return nothing
+        return self.ranges(function, guard, **named)(0, count) if count else nothing
+
+    def ranges(
+        self, function: Callable[..., None], guard: Guard | None = None, /, **named: Any
+    ) -> Callable[[int, int], Launch]:
+        """The same, as a function that quickly binds it to the items from a start to a stop."""
         kernel, values = _trace(function, named, guard, 0, "float64")
         source = self._item_source(kernel)
-        arguments = [(values | {"count": count})[name] for name in source.parameters]
-        return self._bind(self._program(kernel, source), kernel, None, arguments)
+        program = self._program(kernel, source)
+
+        def bind(start: int, stop: int) -> Launch:
+            given = values | {"start": start, "count": stop - start}
+            arguments = [given[name] for name in source.parameters]
+            return self._bind(program, kernel, None, arguments) if stop > start else nothing
+
+        return bind
 
     def stencil(
         self,

@@ -3,7 +3,8 @@
 import ctypes
 import os
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from numpy.lib.stride_tricks import as_strided
@@ -53,6 +54,12 @@ class CpuBackend(Backend):
         self.boxes_to_fill = 8 * self.threads if has_openmp else 1
         plural = "s" * (self.threads > 1)
         self.device = f"{compiler.cpu_type()['model name']}, {self.threads} thread{plural}"
+
+    @cached_property
+    def cache_bytes(self) -> int:
+        """The part of the last cache that data can be counted on to stay in."""
+        sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+        return max((int(x.read_text().strip("K\n")) << 10 for x in sizes), default=8 << 20) * 5 // 8
 
     def _try_flags(self, flags: Sequence[str], text: str) -> bool:
         """Keep some compiler flags if they build a small library that loads."""

@@ -21,12 +21,15 @@ _GROUPS = {
     2: [(128, 1), (64, 1), (256, 1)],
     3: [(16, 16), (32, 8), (32, 16), (16, 8)],
 }
+#: Those for one stage in 3-D. With no border to share, wide groups read memory best.
+_WIDE_GROUPS = [(64, 2), (128, 1), (32, 8)]
 
 
 def _groups(schedule: Schedule, largest: int = 1024) -> list[tuple[int, int]]:
+    is_wide = schedule.kernel.ndim == 3 and len(schedule.stages) == 1
     groups = [
         x
-        for x in _GROUPS[schedule.kernel.ndim]
+        for x in (_WIDE_GROUPS if is_wide else _GROUPS[schedule.kernel.ndim])
         if math.prod(x) <= largest and gpu.fits(schedule, x)
     ]
     if not groups:

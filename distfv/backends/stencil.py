@@ -81,6 +81,12 @@ class Stencil:
         if self._count:
             self._launch()
 
+    def over(self, box: Box) -> "Launch":
+        """A launch of the same kernel on other cells."""
+        other = Stencil(self._backend, self._layout, self.shape, self._reductions, self._bind)
+        other.set_boxes(as_boxes([box], len(box.lo)))
+        return other._launch if other._count else other
+
     def set_boxes(self, boxes: Boxes) -> None:
         """Device memory is allocated only when the list outgrows all earlier ones."""
         layout = self._layout

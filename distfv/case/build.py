@@ -8,7 +8,7 @@ from typing import Any
 from distfv.case import schema
 from distfv.case.fingerprint import fingerprint
 from distfv.case.flood import build_flood
-from distfv.case.flows import build_flow, build_poisson
+from distfv.case.flows import build_flow, build_poisson, on_lattice
 from distfv.case.grids import build_grid
 from distfv.case.laws import gas_problem, plain_water_problem
 from distfv.case.load import load_case
@@ -55,7 +55,8 @@ def read_job(path: Path, overrides: Sequence[str] = ()) -> Job:
         if isinstance(case, schema.GasCase):
             problem = gas_problem(case, grid, folder)
         elif isinstance(case, schema.FlowCase):
-            problem = build_flow(case, grid, folder)
+            flow = build_flow(case, grid, folder)
+            problem = flow if case.model == "incompressible" else on_lattice(case, flow)
         elif isinstance(case, schema.PoissonCase):
             problem = build_poisson(case, grid, folder)
         elif isinstance(case, schema.Case) and case.scheme:

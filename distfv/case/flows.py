@@ -1,5 +1,6 @@
 """From the keys of a case to a viscous flow, or to Poisson's equation."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from distfv.linalg.diffusion import Diffusion, Dirichlet, Neumann, Side
 from distfv.linalg.solver import Settings
 from distfv.maps import Map
 from distfv.models.flow import Body, Flow, FlowSide, Scalar
+from distfv.models.lattice.problem import LatticeFlow
 from distfv.models.poisson import Poisson
 from distfv.precision import REALS
 
@@ -55,6 +57,21 @@ def build_flow(case: schema.FlowCase, grid: Grid, folder: Path) -> Flow:
         case.solver.tolerance,
         case.time.min_step,
         case.time.max_step,
+    )
+
+
+def on_lattice(case: schema.FlowCase, flow: Flow) -> LatticeFlow:
+    keys, end, interval = case.lattice, case.time.end, case.output.interval
+    is_regular = interval and abs(math.remainder(end, interval)) < 1e-9 * interval
+    return LatticeFlow(
+        flow,
+        [interval, end] if interval and is_regular else [end],
+        keys.velocities and keys.velocities.upper(),
+        keys.collision,
+        keys.smagorinsky,
+        keys.mach,
+        keys.speed,
+        keys.storage == "half",
     )
 
 

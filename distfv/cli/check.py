@@ -11,6 +11,8 @@ from distfv.kernels.shallow_water import signal_rate
 from distfv.models.flow import Flow
 from distfv.models.incompressible.start import Start as FlowStart
 from distfv.models.inputs import Series
+from distfv.models.lattice.problem import LatticeFlow
+from distfv.models.lattice.start import Start as LatticeStart
 from distfv.models.laws import start as laws
 from distfv.models.poisson import Poisson, PoissonModel
 from distfv.models.shallow_water.balance import read_start
@@ -32,8 +34,15 @@ def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
             gauges, memory = start.gauges, start.subdomain.layout.size * problem.bytes_per_cell
         elif isinstance(problem, Flow):
             flow = FlowStart(problem, world)
-            lines += _flow(flow)
+            lines += _flow(problem, flow.cells)
             gauges, memory = flow.gauges, flow.memory
+        elif isinstance(problem, LatticeFlow):
+            lattice = LatticeStart(
+                problem, world, shared_backend(world, "cpu", problem.real), Execution()
+            )
+            lines += _flow(problem.flow, lattice.cells)
+            lines += [("lattice", f"{problem.lattice.name}, {problem.collision}: {lattice.units}")]
+            gauges, memory = lattice.gauges, lattice.memory
         elif isinstance(problem, Poisson):
             model = PoissonModel(
                 problem, world, shared_backend(world, "cpu", "float64"), Execution()
@@ -140,15 +149,11 @@ def _sides(kinds: Mapping[str, str]) -> tuple[str, str]:
     return "sides", ", ".join(f"{name} {kind}" for name, kind in kinds.items())
 
 
-def _flow(start: FlowStart) -> Iterator[tuple[str, str]]:
-    flow = start.flow
+def _flow(flow: Flow, cells: int) -> Iterator[tuple[str, str]]:
     yield _sides({name: side.type for name, side in flow.sides.items()})
     if flow.bodies:
-        names, share = ", ".join(x.name for x in flow.bodies), start.cells / flow.grid.box.size
+        names, share = ", ".join(x.name for x in flow.bodies), cells / flow.grid.box.size
         yield "bodies", f"{names}; {share:.1%} of the cells hold fluid"
-    if flow.viscosity and (rate := start.drives()[0]):
-        reynolds = rate * min(flow.grid.spacing) ** 2 / flow.viscosity
-        yield "viscosity", f"a cell's Reynolds number is {reynolds:.3g} at the sides' top speed"
 
 
 def _output(

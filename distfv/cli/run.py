@@ -56,6 +56,8 @@ def run_case(world: World, request: Request) -> int:
     )
     print(f"{job.case.model}, {job.case.precision}: {model.grid}{holes}")
     print(describe_run(model))
+    if description := model.description():
+        print(description)
     if written:
         print(f"resuming from t = {model.time:.8g} s, step {model.steps}")
     limit = wall_limit(request.max_wall)

@@ -24,3 +24,8 @@ INLINE void set_mode(int64 mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)
 #else
 #error "distfv's CPU back end needs x86-64 or AArch64"
 #endif
+
+#ifdef __FLT16_MAX__
+INLINE float load_half(const unsigned short *p) { return PUN(unsigned short, _Float16, *p); }
+INLINE void store_half(unsigned short *p, float a) { *p = PUN(_Float16, unsigned short, a); }
+#endif

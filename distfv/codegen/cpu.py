@@ -32,7 +32,7 @@ def item_source(kernel: Kernel) -> Source:
         out.line(f"#pragma omp parallel num_threads(threads) if (count > {_SHARED_ITEMS})")
         with out.block(""), _flushing(out):
             out.line("#pragma omp for")
-            with out.block("for (int64 item_ = 0; item_ < count; ++item_)"):
+            with out.block("for (int64 item_ = start; item_ < start + count; ++item_)"):
                 out.item()
     return out.source(header("cpu.h"), header("scalar.h"))
 
@@ -195,10 +195,11 @@ class _Stencil:
         out.stores(partial(self._write, lanes), "any({})")
 
     def _write(self, lanes: str, store: Store, when: str | None) -> str:
-        place, value = field_place(store.target, HERE), self.out.operand(store.value)
+        target, value = store.target, self.out.operand(store.value)
+        place = field_place(target, self.schedule.offset(target))
         if store.when is not None and store.when.varying:
-            value = f"where_vector({when}, {value}, load_{self.kernel.real}(&{place}))"
-        return f"store(&{place}, {value}, {lanes});"
+            value = f"where_vector({when}, {value}, {self._read(self.schedule.stages[-1], target)})"
+        return f"store{'_float16' * self.out.is_half(target)}(&{place}, {value}, {lanes});"
 
     def _read(self, stage: Stage, node: Node) -> str | None:
         if node.op == "field":

@@ -19,3 +19,10 @@ typedef long long int64;
 #define DOUBLE_AS_INT __double_as_longlong
 #define INT_AS_DOUBLE __longlong_as_double
 #define NATIVE_FLOAT_ORDERING
+#if defined(__HIP__) || defined(__HIPCC_RTC__)
+INLINE float load_half(const unsigned short *p) { return __builtin_bit_cast(_Float16, *p); }
+INLINE void store_half(unsigned short *p, float a) { *p = __builtin_bit_cast(unsigned short, (_Float16)a); }
+#else
+INLINE float load_half(const unsigned short *p) { float a; asm("cvt.f32.f16 %0, %1;" : "=f"(a) : "h"(*p)); return a; }
+INLINE void store_half(unsigned short *p, float a) { unsigned short h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(a)); *p = h; }
+#endif

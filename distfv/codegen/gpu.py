@@ -9,7 +9,7 @@ from itertools import groupby
 
 import numpy as np
 
-from distfv.codegen.graph import HERE, Node, Offset
+from distfv.codegen.graph import Node, Offset
 from distfv.codegen.printer import (
     C_TYPES,
     Printer,
@@ -36,7 +36,8 @@ _SHARED_BYTES = 48 << 10
 def item_source(kernel: Kernel, dialect: str) -> Source:
     out = Printer(kernel)
     with out.function(f"KERNEL({THREADS}, 1)"):
-        out.line(f"const int64 item_ = GROUP * {THREADS} + THREAD;", "if (item_ >= count) return;")
+        out.line(f"const int64 item_ = start + GROUP * {THREADS} + THREAD;")
+        out.line("if (item_ >= start + count) return;")
         out.item()
     return out.source(header(f"{dialect}.h"), header("scalar.h"))
 
@@ -199,12 +200,15 @@ class _Stencil:
         out.line(f"if (THREAD == 0) {target} = tree[0];")
 
     def _write(self, store: Store, when: str | None) -> str:
-        return f"{field_place(store.target, HERE)} = {self.out.value(store.value)};"
+        return self.out.assignment(
+            store, field_place(store.target, self.schedule.offset(store.target))
+        )
 
     def _read(self, stage: Stage, node: Node) -> str | None:
         if node.op == "field":
             offset = self.schedule.offset(node)
-            return self.out.profile_place(node, stage.lead + offset[2]) or field_place(node, offset)
+            profile = self.out.profile_place(node, stage.lead + offset[2])
+            return profile or self.out.loaded(node, field_place(node, offset))
         if read := self.schedule.handed_on(stage, node):
             held, sideways = (read[0], self.schedule.age(stage, *read)), self._sideways(read[1])
             if sideways:

@@ -16,3 +16,5 @@ typedef long int64;
 #define INT_AS_FLOAT as_float
 #define DOUBLE_AS_INT as_long
 #define INT_AS_DOUBLE as_double
+#define load_half(p) vload_half(0, (const __global half *)(p))
+#define store_half(p, a) vstore_half_rte(a, 0, (__global half *)(p))

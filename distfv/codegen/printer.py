@@ -20,6 +20,7 @@ C_TYPES = {
     "uint8": "unsigned char",
     "int32": "int",
     "int64": "int64",
+    "float16": "unsigned short",
     "float32": "float",
     "float64": "double",
 }
@@ -67,6 +68,8 @@ def parameters(kernel: Kernel) -> dict[str, str]:
         declared["boxes"] = pointer("boxes", "int64", False)
         declared["partials"] = pointer("partials", "double", True)
         declared |= {name: f"int64 {name}" for name in ("across", "march", "component")}
+    else:
+        declared["start"] = "int64 start"
     for name, array in kernel.arrays.items():
         declared[name] = pointer(f"{name}_", C_TYPES[array.dtype], name in kernel.written)
         if array.rows and not (kernel.ndim and array.is_field):
@@ -185,7 +188,22 @@ class Printer:
 
     def item(self) -> None:
         """The body of an item kernel."""
-        self.stores(lambda store, _: f"{self.place(store.target)} = {self.value(store.value)};")
+        self.stores(lambda store, _: self.assignment(store, self.place(store.target)))
+
+    def loaded(self, node: Node, place: str) -> str:
+        """The scalar that a node reads from a place."""
+        return f"load_half(&{place})" if self.is_half(node) else place
+
+    def assignment(self, store: Store, place: str) -> str:
+        value = self.value(store.value)
+        return (
+            f"store_half(&{place}, {value});"
+            if self.is_half(store.target)
+            else f"{place} = {value};"
+        )
+
+    def is_half(self, node: Node) -> bool:
+        return self.kernel.arrays[array_name(node)].dtype == "float16"
 
     def place(self, node: Node) -> str:
         """The table entry that a node reads."""
@@ -207,7 +225,7 @@ class Printer:
 
     def _compute(self, node: Node) -> str:
         if node.op == "table":
-            return self.place(node)
+            return self.loaded(node, self.place(node))
         if node.op == "cast":
             return f"({C_TYPES[node.dtype]}){self.value(node.args[0])}"
         vector = self.vector and node.varying

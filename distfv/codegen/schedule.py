@@ -10,8 +10,10 @@ A value that is read in a neighbouring cell ends a stage. Each stage runs some r
 Offsets here are (along x, across, along the march), whatever the number of dimensions.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 from distfv.codegen.graph import HERE, Node, Offset, TraceError, walk
@@ -123,10 +125,17 @@ class Schedule:
                 elif node.op == "field":
                     low, high = _reach(stage, self.offset(node))
                     reach = max(map(abs, low + high))
-                    if reach and array_name(node) in written:
+                    is_own = stage is self.stages[-1] and self._places[node.detail[:2]] == 1
+                    if reach and array_name(node) in written and not is_own:
                         raise TraceError(f"{array_name(node)} is written, and read in other cells")
                     ghost = max(ghost, reach)
         return ghost
+
+    @cached_property
+    def _places(self) -> Counter[tuple[str, int]]:
+        """At how many offsets each row is touched. At only one, a cell has its entry to itself."""
+        touched = {*walk(self.kernel.outputs), *(store.target for store in self.kernel.stores)}
+        return Counter(x.detail[:2] for x in touched if x.op == "field")
 
 
 def _reach(stage: Stage, offset: Offset) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """Calls a kernel function with tracing values and records what it reads and writes.
 
 There are two kinds of kernel. A *stencil* runs on every cell of a list of boxes and sees fields
-as values that it can shift. An *item* kernel runs on the numbers 0 to n - 1, which it gets as its
+as values that it can shift. An *item* kernel runs on a range of numbers, one of which it gets as its
 first argument, and indexes arrays as it likes. In both, every read sees memory as it was before
 the kernel's own writes.
 
@@ -77,6 +77,11 @@ class Kernel:
         return any(x.dtype == "float32" for x in walk(self.outputs))
 
 
+def computed_as(dtype: str) -> str:
+    """Half precision is only for storage."""
+    return "float32" if dtype == "float16" else dtype
+
+
 def array_name(node: Node) -> str:
     """The array that a node reads, or "" if it reads none."""
     return str(node.detail[0] if node.op == "field" else node.detail if node.op == "table" else "")
@@ -105,15 +110,18 @@ class _Memory:
             index = graph.node("scalar", (), "int64", f"{self._name}_stride") * row + column
         if isinstance(index, Node) and (index.varying or index.dtype != "int64"):
             raise TraceError(f"{self._name} needs an integer index that is the same in every cell")
-        dtype = dtype if dtype.startswith("float") else "int64"
+        dtype = computed_as(dtype) if dtype.startswith("float") else "int64"
         return graph.node("table", (graph.cast(index, "int64"),), dtype, self._name)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self.store(index, value, None)
 
     def store(self, index: Any, value: Any, when: Node | None) -> None:
-        target = self[index]
-        if self._kernel.ndim and (not target.varying or self._type.dtype != self._kernel.real):
+        self.overwrite(self[index], value, when)
+
+    def overwrite(self, target: Node, value: Any, when: Node | None = None) -> None:
+        is_own = computed_as(self._type.dtype) == self._kernel.real
+        if self._kernel.ndim and not (target.varying and is_own):
             raise TraceError(f"a stencil writes only fields of its own precision: {self._name}")
         self._kernel.stores.append(Store(target, self.graph.cast(value, target.dtype), when))
 

@@ -106,6 +106,26 @@ INLINE void store(real *p, vector a, int n) {
   else EACH_LANE if (lane < n) p[lane] = a[lane];
 }
 
+#if defined(__FLT16_MAX__)
+INLINE vector load_float16(const unsigned short *p) {
+#if VECTOR_BYTES == 32 && REAL_BYTES == 4 && defined(__F16C__)
+  return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
+#elif VECTOR_BYTES == 64 && REAL_BYTES == 4
+  return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
+#else
+  vector a; EACH_LANE a[lane] = load_half(p + lane); return a;
+#endif
+}
+INLINE void store_float16(unsigned short *p, vector a, int n) {
+#if VECTOR_BYTES == 32 && REAL_BYTES == 4 && defined(__F16C__)
+  if (__builtin_expect(n >= LANES, 1)) return _mm_storeu_si128((void *)p, _mm256_cvtps_ph(a, 0));
+#elif VECTOR_BYTES == 64 && REAL_BYTES == 4
+  if (__builtin_expect(n >= LANES, 1)) return _mm256_storeu_si256((void *)p, _mm512_cvtps_ph(a, 0));
+#endif
+  EACH_LANE if (lane < n) store_half(p + lane, a[lane]);
+}
+#endif
+
 /* Sums are kept in one register of doubles, whatever the precision of their terms. */
 #define SUM_LANES (VECTOR_BYTES / 8)
 typedef double sums __attribute__((vector_size(VECTOR_BYTES)));

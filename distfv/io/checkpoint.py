@@ -17,7 +17,7 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array
+from distfv.backends.base import Cellular
 from distfv.errors import InputError
 from distfv.io.files import publish, scratch_name
 from distfv.io.netcdf import FORMAT_VERSION, create_file
@@ -32,7 +32,7 @@ from distfv.parallel.world import World
 Tables = dict[str, NDArray[np.float64]]
 
 
-def _rows(fields: Mapping[str, Array]) -> Iterator[tuple[str, Array, int]]:
+def _rows(fields: Mapping[str, Cellular]) -> Iterator[tuple[str, Cellular, int]]:
     for name, field in fields.items():
         yield from ((f"{name}_{row}", field, row) for row in range(field.shape[0]))
 
@@ -41,6 +41,7 @@ def write_checkpoint(
     path: Path, simulation: SteppedModel, fingerprint: Mapping[str, str], written: Written
 ) -> None:
     """Collective. A state that is not finite raises, and never replaces a good checkpoint."""
+    simulation.survey()
     simulation.check()
     subdomain, stepper, real = simulation.stored, simulation.stepper, simulation.real
     world, fields = subdomain.world, simulation.evolving()

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from distfv.backends.base import Array
+from distfv.backends.base import Cellular
 from distfv.parallel.subdomain import Subdomain
 
 
-def checksum(field: Array, subdomain: Subdomain) -> str:
+def checksum(field: Cellular, subdomain: Subdomain) -> str:
     """The sum of a hash of each cell's number and bits, as 16 hexadecimal digits."""
     total = 0
     for slab in subdomain.box.slabs(1 << 15):

@@ -4,10 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from distfv.errors import InputError
-from distfv.grid import AXES, Grid
+from distfv.grid import AXES, Grid, Index
 from distfv.maps import Map
+from distfv.models.model import Readings
 from distfv.models.quantities import Quantity
+from distfv.parallel.subdomain import Subdomain
 
 COMPONENTS = "uvw"
 ZERO = Map("zero", 0.0)
@@ -88,6 +93,16 @@ class Flow:
         return self.grid.each_side(self.boundaries, FlowSide())
 
     @property
+    def width(self) -> float:
+        """The least distance between two sides, or the longest period."""
+        lengths = np.multiply(self.grid.cells, self.grid.spacing)
+        return float(np.where(self.periodic, lengths.max(), lengths).min())
+
+    @property
+    def open_sides(self) -> list[str]:
+        return [name for name, side in self.sides.items() if side.type == "open"]
+
+    @property
     def periodic(self) -> tuple[bool, ...]:
         return self.grid.periodic_axes({name: side.type for name, side in self.sides.items()})
 
@@ -104,3 +119,44 @@ class Flow:
     @property
     def outputs(self) -> list[str]:
         return [*self.quantities]
+
+    def check_room(
+        self,
+        subdomain: Subdomain,
+        is_fluid: NDArray[np.bool_] | None,
+        gauges: Mapping[str, Index],
+        is_touched: Sequence[bool],
+    ) -> int:
+        """Collective: the cells of fluid. `is_touched` says which bodies this rank's fluid meets."""
+        if is_fluid is None:
+            return self.grid.box.size
+        world, layout = subdomain.world, subdomain.layout
+        cells = sum(world.everyones(int(np.count_nonzero(layout.view(is_fluid, layout.box)))))
+        is_touched = world.anyone(*is_touched)
+        with world.together():
+            if not cells:
+                raise InputError("body: no fluid is left. A distance is negative inside its body")
+            for body, is_seen in zip(self.bodies, is_touched, strict=True):
+                if not is_seen:
+                    raise InputError(
+                        f"body {body.name!r} touches no fluid: it lies outside the grid or in "
+                        "another body, or is thinner than a cell"
+                    )
+            for name, cell in gauges.items():
+                if cell in layout.box and not is_fluid[layout.index(cell)]:
+                    raise InputError(
+                        f"gauge {name!r} is inside a body, in {self.grid.describe(cell)}"
+                    )
+        return cells
+
+
+class FlowReadings(Readings):
+    """Gauges, and the forces on bodies."""
+
+    flow_table = "forces"
+
+    def __init__(self, flow: Flow) -> None:
+        self.gauge_names, self.gauge_fields = [*flow.gauges], flow.outputs
+        self.flow_names = [body.name for body in flow.bodies]
+        self.flow_fields = ("drag", "lift", "side")[: flow.grid.ndim]
+        self.places = len(flow.gauges) + len(flow.bodies)

@@ -24,6 +24,8 @@ class Readings(ABC):
     flow_table = "flows"
     #: The number of cells and faces that are read.
     places = 0
+    #: Whether only the present can be read, so that a batch must end at each time.
+    is_momentary = False
 
     @abstractmethod
     def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:
@@ -57,6 +59,10 @@ class Model(ABC):
     @property
     def steps(self) -> int:
         return 0
+
+    def description(self) -> str:
+        """A line on what it has chosen for itself, if anything."""
+        return ""
 
     @abstractmethod
     def read(self, name: str, box: Box) -> NDArray[Any]:

@@ -4,6 +4,9 @@ from distfv.backends.base import Backend
 from distfv.models.flow import Flow
 from distfv.models.incompressible.simulation import FlowSimulation
 from distfv.models.incompressible.start import Start as FlowStart
+from distfv.models.lattice.problem import LatticeFlow
+from distfv.models.lattice.simulation import LatticeSimulation
+from distfv.models.lattice.start import Start as LatticeStart
 from distfv.models.laws.problem import Problem
 from distfv.models.laws.simulation import LawSimulation
 from distfv.models.laws.start import Start
@@ -15,7 +18,7 @@ from distfv.models.stepped import SteppedModel
 from distfv.parallel.execution import Execution
 from distfv.parallel.world import World
 
-SteppedProblem = Flood | Problem | Flow
+SteppedProblem = Flood | Problem | Flow | LatticeFlow
 AnyProblem = SteppedProblem | Poisson
 
 
@@ -31,5 +34,9 @@ def open_model(
         return LawSimulation(Start(problem, world), backend, execution)
     if isinstance(problem, Flow):
         return FlowSimulation(FlowStart(problem, world), backend, execution)
+    if isinstance(problem, LatticeFlow):
+        return LatticeSimulation(
+            LatticeStart(problem, world, backend, execution), backend, execution
+        )
     start = read_start(problem, world, duration if execution.skip_dry else None)
     return Simulation(start, backend, execution)

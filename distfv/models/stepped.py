@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Backend, Launch
+from distfv.backends.base import Array, Backend, Cellular, Launch
 from distfv.errors import SimulationError
 from distfv.grid import Box, Index
 from distfv.kernels.clock import Clock
@@ -77,6 +77,9 @@ class SteppedModel(Model):
             self.advance(stop)
             self.check()
 
+    def survey(self) -> None:
+        """Look the state over for `check`, if steps do not do so as they go."""
+
     def check(self) -> None:
         """Raise, naming the cell, if the state is unfit or the time step has collapsed."""
         if self.stepper.has_collapsed:
@@ -108,7 +111,7 @@ class SteppedModel(Model):
         """A few words on how it is going."""
         return ""
 
-    def evolving(self) -> dict[str, Array]:
+    def evolving(self) -> Mapping[str, Cellular]:
         """The fields that a restart needs."""
         return {"state": self.state}
 

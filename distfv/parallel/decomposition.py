@@ -1,5 +1,6 @@
 """Cuts a grid into one box for each rank."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,19 +29,22 @@ class Work:
         return work
 
 
-def decompose(box: Box, ranks: int, work: Work | None = None) -> list[Box]:
+def decompose(
+    box: Box, ranks: int, work: Work | None = None, axes: Sequence[int] | None = None
+) -> list[Box]:
     """Boxes of nearly equal work, or size, by halving the ranks and the longest axis together.
 
-    Any count suits any grid; with more ranks than cells, some boxes are empty.
+    Any count suits any grid; with more ranks than cells, some boxes are empty. With `axes`,
+    only those are cut.
     """
     if ranks == 1 or not box:
         return [box] * ranks
     work = work or Work(box, np.ones((1,) * len(box.lo)))
     # Of equal axes, cut the slowest: rows then stay long, and halos are contiguous.
-    axis = max(range(len(box.lo)), key=lambda a: (box.extent[a], a))
+    axis = max(axes or range(len(box.lo)), key=lambda a: (box.extent[a], a))
     layers = np.moveaxis(work.within(box), -1 - axis, 0)
     running = np.r_[0, layers.reshape(len(layers), -1).sum(axis=1).cumsum()]
     first = ranks // 2
     cut = round(float(np.interp(running[-1] * first / ranks, running, work.edges(axis, box))))
     below, above = box.spanning(axis, box.lo[axis], cut), box.spanning(axis, cut, box.hi[axis])
-    return decompose(below, first, work) + decompose(above, ranks - first, work)
+    return decompose(below, first, work, axes) + decompose(above, ranks - first, work, axes)

@@ -7,6 +7,7 @@ import numpy as np
 
 from distfv.backends.base import Array, Launch
 from distfv.backends.layout import Cells
+from distfv.codegen.trace import computed_as
 from distfv.grid import Box
 from distfv.kernels.copies import copy_cells, pack, unpack
 from distfv.parallel.subdomain import Subdomain
@@ -56,10 +57,12 @@ def bind_exchange(
         others = {peer: cells for peer, cells in places.items() if peer != me}
         ends = np.cumsum([0, *map(len, others.values())]) * field.shape[0]
         stretches = {peer: slice(*ends[k : k + 2].tolist()) for k, peer in enumerate(others)}
-        buffer = backend.array(np.zeros(ends[-1], field.dtype))
-        return backend.array(np.concatenate([*others.values()])), Parcels(buffer, stretches)
+        buffer = backend.array(np.zeros(ends[-1], computed_as(field.dtype.name)))
+        return backend.array(np.concatenate([np.zeros(0, np.int32), *others.values()])), Parcels(
+            buffer, stretches
+        )
 
-    if plan.sends.keys() - {me}:
+    if {*plan.sends, *plan.receives} - {me}:
         (sent, outgoing), (filled, incoming) = parcels(plan.sends), parcels(plan.receives)
         start, finish = transport.messages(outgoing, incoming)
         packing = backend.items(

@@ -14,3 +14,5 @@ class Execution:
     graphs: bool = True
     #: Mark the phases of each step for the GPU's profiler.
     nvtx: bool = False
+    #: Take several steps of a lattice in one pass over a CPU's memory.
+    wavefront: bool = True

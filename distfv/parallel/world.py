@@ -66,6 +66,11 @@ class World:
         self.barrier()
         return self.comm.allgather(value)
 
+    def swapped(self, values: Sequence[T]) -> list[T]:
+        """From a value for each rank to the value from each."""
+        self.barrier()
+        return self.comm.alltoall(values)
+
     def reduce_in_place(self, values: Any, op: MPI.Op) -> None:
         # GPU-aware libraries reliably take device memory only in the blocking form.
         if self._crowded and isinstance(values, np.ndarray):

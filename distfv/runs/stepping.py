@@ -1,5 +1,6 @@
 """Steps a simulation to its end, writing results and checkpoints on the way."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Any
@@ -47,7 +48,7 @@ class SteppingDriver(Driver[SteppedModel]):
             while simulation.time < self._end:
                 pause = self._checkpoint_times.after(simulation.time)
                 with self._timing("stepping", "batch"):
-                    simulation.advance(self._results.next_frame, pause)
+                    simulation.advance(self._results.next_frame, min(pause, self._next_reading))
                 self._write_due()
                 simulation.check()
                 report, save, stop = self._world.anyone(
@@ -61,6 +62,13 @@ class SteppingDriver(Driver[SteppedModel]):
                     self._checkpoint()
                     if stop:
                         return
+
+    @property
+    def _next_reading(self) -> float:
+        """The next time at which a batch must end to be read."""
+        readings = self._simulation.readings
+        is_needed = readings.is_momentary and readings.places
+        return self._gauge_times[self._results.reading_times] if is_needed else math.inf
 
     def _is_checkpoint_overdue(self) -> bool:
         wait = max(_CHECKPOINT_SECONDS, 20 * self._longest["checkpoint"])

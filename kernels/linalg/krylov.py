@@ -44,6 +44,11 @@ def _taken(sums: Memory) -> list[Value]:
     return values
 
 
+def _shortened(x: Value) -> Value:
+    """To 16 bits, which hides the order of a sum: all but one in 1e9 are the same on any ranks."""
+    return (x + x * 2.0**37) - x * 2.0**37
+
+
 def _is_sound(x: Value) -> Value:
     return (abs(x) < math.inf) & (x != 0)
 
@@ -78,6 +83,8 @@ def cg_scalars(_: Value, sums: Memory, slots: Memory, is_pointwise: bool) -> Non
     is_later = slots[Slot.ITERATIONS] > 0
     beta = where(is_later, -us / ps, 0.0)
     alpha = ru / where(is_later, uw + beta * us, uw)
+    if not is_pointwise:
+        alpha, beta = _shortened(alpha), _shortened(beta)
     is_stepping, owed = _is_wanted(slots, rr) & _is_sound(alpha), slots[Slot.DEFERRED]
     if not is_pointwise:
         rr = rr - 2 * alpha * (rw + beta * rs) + alpha**2 * (ww + beta * (2 * ws + beta * ss))

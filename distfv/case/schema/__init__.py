@@ -12,6 +12,7 @@ from distfv.case.schema.flow import (
     FlowInitial,
     FlowSolver,
     FlowTime,
+    Lattice,
     Liquid,
     Scalar,
 )
@@ -47,9 +48,9 @@ _MANY, _BODIES = Field(max_length=10_000), Field(max_length=255)
 class Common(Table):
     version: Literal[1] = 1
     """The version of this format."""
-    model: Annotated[Literal["shallow-water", "euler", "incompressible", "poisson"], AnyCase] = (
-        "shallow-water"
-    )
+    model: Annotated[
+        Literal["shallow-water", "euler", "incompressible", "lattice-boltzmann", "poisson"], AnyCase
+    ] = "shallow-water"
     """The equations."""
     precision: Annotated[Literal["double", "single"], AnyCase] = "double"
     """Of the fields. The clock, coordinates and totals are always double."""
@@ -90,6 +91,7 @@ class FlowCase(Common):
     boundary: FlowBoundary = FlowBoundary()
     body: Annotated[list[FlowBody], Listed, _BODIES] = []
     solver: FlowSolver = FlowSolver()
+    lattice: Lattice = Lattice()
     time: FlowTime
 
     def _names(self) -> dict[str, list[str]]:
@@ -153,5 +155,6 @@ CASES: dict[str, type[Common]] = {
     "shallow-water": Case,
     "euler": GasCase,
     "incompressible": FlowCase,
+    "lattice-boltzmann": FlowCase,
     "poisson": PoissonCase,
 }

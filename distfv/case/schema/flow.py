@@ -91,3 +91,20 @@ class FlowTime(Time):
 class FlowSolver(Table):
     tolerance: Annotated[Positive, Field(le=0.01)] | None = None
     """The divergence left, over the top speed a cell. By default 1e-8, or 1e-6 in single."""
+
+
+class Lattice(Table):
+    """Only `model = "lattice-boltzmann"` reads it. See [lattice Boltzmann](lattice-boltzmann.md)."""
+
+    velocities: Annotated[Literal["d2q9", "d3q19", "d3q27"], AnyCase] | None = None
+    """By default D2Q9 or D3Q19."""
+    collision: Annotated[Literal["cumulant", "bgk", "trt"], AnyCase] = "cumulant"
+    """The first is stable on far coarser grids."""
+    smagorinsky: Annotated[NotNegative, Field(le=1)] = 0.0
+    """The constant of the model of small eddies, such as 0.15."""
+    mach: Annotated[Positive, Field(le=0.3)] | None = None
+    """Of the top speed. By default from 0.035 on a fine grid to 0.17 on a coarse one."""
+    speed: Positive | None = None
+    """The top speed (m/s). By default it is estimated from the sides, the start and the force."""
+    storage: Annotated[Literal["full", "half"], AnyCase] = "full"
+    """`half` keeps populations in 16 bits, with `precision = "single"`."""

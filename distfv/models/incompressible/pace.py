@@ -34,10 +34,8 @@ class Pace:
         self.courant = flow.courant or _COURANT[bool(flow.scalar)]
         self._spacing = min(grid.spacing)
         self._sides, self._acceleration, self.contrast = start.drives()
-        lengths = np.multiply(grid.cells, grid.spacing)
-        width = np.where(flow.periodic, lengths.max(), lengths).min()
         diffusivity = max(flow.viscosity, flow.scalar.diffusivity if flow.scalar else 0)
-        self._creep = float(_CREEP * diffusivity / (width * self._spacing))
+        self._creep = float(_CREEP * diffusivity / (flow.width * self._spacing))
 
     def rate(self, fastest: float, carried: Sequence[Stages]) -> float:
         """That which sets the step. Diffusion shortens it only if that is cheaper than solving."""

@@ -76,7 +76,8 @@ class Projection:
         eps = float(np.finfo(self._space.real).eps)
         aim = Aim(100 * eps, self.tolerance * unit, _MOST_ITERATIONS, at_worst=0.01, polishes=True)
         found = self._solver.solve(aim, name, None if self._is_floating else _CUT_OFF)
-        self.mean = found.total / self._cells * self._is_floating
+        grain = 2.0 ** (math.frexp(speed * self._spacing)[1] - 30)  # hides the order of the sum
+        self.mean = float(np.round(found.total / self._cells / grain)) * grain * self._is_floating
         self._numbers.set([self.mean], Number.MEAN)
         self.iterations += found.iterations
         self.residual = found.norm / unit

@@ -6,29 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.base import Array, Launch
+from distfv.models.flow import FlowReadings
 from distfv.models.gauges import Recorder, gathered
 from distfv.models.incompressible.start import Start
-from distfv.models.model import Readings
 from distfv.models.stepper import Stepper
 
-FORCES = ("drag", "lift", "side")
 
-
-class FlowReadings(Readings):
+class RecordedReadings(FlowReadings):
     """`forces` has this rank's part of each, by (axis, body), for a unit of mass in each cell."""
-
-    flow_table = "forces"
 
     def __init__(
         self, start: Start, fields: Sequence[Array], forces: Array, stepper: Stepper
     ) -> None:
         flow, layout = start.flow, start.nodes.layout
         self._flow, self._world = flow, start.subdomain.world
-        self.gauge_names = [*start.gauges]
-        self.gauge_fields = flow.outputs
-        self.flow_names = [body.name for body in flow.bodies]
-        self.flow_fields = FORCES[: flow.grid.ndim]
-        self.places = len(start.gauges) + len(flow.bodies)
+        super().__init__(flow)
         self._mine, places = start.nodes.stored.owned(start.gauges.values())
         faces = np.add.outer([0, *layout.strides[:-1]], np.array(places, np.int64)).ravel()
         self._recorders = [

@@ -11,7 +11,7 @@ from distfv.errors import InputError
 from distfv.grid import SIDES, Box
 from distfv.maps import Map
 from distfv.models.flow import COMPONENTS, ZERO, Flow
-from distfv.models.incompressible.nodes import Nodes
+from distfv.models.nodes import Nodes
 
 #: Sampling on the grid leaves flows that do balance no further apart than this.
 _MOST_IMBALANCE = 0.02
@@ -37,7 +37,7 @@ class Sides:
         self._sides = {name: x for name, x in flow.sides.items() if x.type != "periodic"}
         self.velocity = [rule for name in self._sides for rule in self._of_velocity(name)]
         self.scalar = [rule for name in self._sides for rule in self._of_scalar(name)]
-        self.open = [name for name, side in self._sides.items() if side.type == "open"]
+        self.open = flow.open_sides
 
     def free(self, row: int | None) -> Box:
         """The nodes of a component, or else the cells, that no side fixes."""

@@ -19,7 +19,7 @@ from distfv.models.flow import COMPONENTS
 from distfv.models.incompressible.ledger import Ledger
 from distfv.models.incompressible.pace import Pace
 from distfv.models.incompressible.projection import Projection
-from distfv.models.incompressible.readings import FlowReadings
+from distfv.models.incompressible.readings import RecordedReadings
 from distfv.models.incompressible.stages import Stages
 from distfv.models.incompressible.start import Start
 from distfv.models.replay import Phases, Replay
@@ -95,7 +95,7 @@ class FlowSimulation(SteppedModel):
         self._fill = space.recorded([x for one in self._carried for x in one.filling(one.state)])
         self._forces = self.backend.array(np.zeros((self.grid.ndim, len(flow.bodies))))
         fields = [u.state, projection.pressure, *([c.state] if c else [])]
-        self.readings = readings = FlowReadings(start, fields, self._forces, self.stepper)
+        self.readings = readings = RecordedReadings(start, fields, self._forces, self.stepper)
         summing: list[Launch] = []
         if flow.bodies:
             given: dict[str, Any] = {

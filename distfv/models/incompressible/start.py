@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from distfv.errors import InputError
 from distfv.grid import Box
-from distfv.linalg.conductances import Conductances, Flat, relative_weights
+from distfv.linalg.conductances import GHOST, Conductances, Flat, relative_weights
 from distfv.models.flow import COMPONENTS, ZERO, Flow
-from distfv.models.incompressible.nodes import Nodes, Surfaces
 from distfv.models.incompressible.sides import Rule, Sides
+from distfv.models.nodes import Nodes, Surfaces
+from distfv.parallel.decomposition import decompose
+from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.world import World
 
 #: The most fields that are kept for each one that is carried, and for the pressure.
@@ -37,9 +39,11 @@ class Carried:
 class Start:
     """Building one is collective."""
 
-    def __init__(self, flow: Flow, world: World) -> None:
-        self.flow, self.nodes, grid = flow, (nodes := Nodes(flow, world)), flow.grid
-        self.subdomain, axes = nodes.subdomain, range(grid.ndim)
+    def __init__(self, flow: Flow, world: World, windows: Sequence[Box] | None = None) -> None:
+        self.flow, grid, axes = flow, flow.grid, range(flow.grid.ndim)
+        windows = windows or decompose(grid.box, world.size)
+        self.subdomain = Subdomain(grid, flow.periodic, world, windows, GHOST)
+        self.nodes = nodes = Nodes(self.subdomain, flow.open_sides)
         fields = _CARRIED_FIELDS * (grid.ndim + bool(flow.scalar)) + _PRESSURE_FIELDS
         #: At most, in bytes on this rank.
         self.memory = nodes.layout.size * fields * np.dtype(flow.real).itemsize
@@ -65,12 +69,12 @@ class Start:
                 nodes.sampled(x, axis, flow.real) if callable(x.source) else x.source
                 for axis, x in enumerate(flow.force)
             ]
-            for name, cell in self.gauges.items():
-                if cell in self.subdomain.box and not self.is_fluid[nodes.layout.index(cell)]:
-                    raise InputError(f"gauge {name!r} is inside a body, in {grid.describe(cell)}")
+        is_touched = [bool(self.extent(k)) for k in range(len(flow.bodies))]
+        flow.check_room(nodes.stored, self.is_fluid, self.gauges, is_touched)
         self.sides.balance()
-        self.cells = self._count(self.pressure.is_open)
-        self._check_bodies()
+        is_open = nodes.view(self.pressure.is_open, nodes.layout.box)
+        #: The number of cells that have a pressure.
+        self.cells = sum(world.everyones(int(np.count_nonzero(is_open))))
 
     def extent(self, body: int) -> Box:
         """Around those of this rank's nodes whose momentum a body takes."""
@@ -171,20 +175,3 @@ class Start:
                 held[axis] = held[axis] + conductance
                 excess += weight * (conductance - count)
         return replace(network, held=held), excess
-
-    def _count(self, marks: NDArray[np.bool_]) -> int:
-        mine = np.count_nonzero(self.nodes.view(marks, self.nodes.layout.box))
-        return sum(self.subdomain.world.everyones(int(mine)))
-
-    def _check_bodies(self) -> None:
-        world = self.subdomain.world
-        is_seen = world.anyone(*(bool(self.extent(k)) for k in range(len(self.flow.bodies))))
-        with world.together():
-            if not self.cells:
-                raise InputError("body: no fluid is left. A distance is negative inside its body")
-            for body, seen in zip(self.flow.bodies, is_seen, strict=True):
-                if not seen:
-                    raise InputError(
-                        f"body {body.name!r} holds no face of the grid: it lies outside the grid "
-                        "or in another body, or is thinner than a cell"
-                    )

@@ -1,6 +1,6 @@
-"""Where a staggered grid keeps its values, and which of them lie in bodies."""
+"""The centres and faces at which a flow keeps its values, and which of them lie in bodies."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,36 +8,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.grid import SIDES, Box
-from distfv.linalg.conductances import GHOST, Flat
+from distfv.linalg.conductances import Flat
 from distfv.maps import Map
-from distfv.models.flow import Body, Flow
-from distfv.parallel.decomposition import decompose
+from distfv.models.flow import Body
 from distfv.parallel.subdomain import Subdomain
-from distfv.parallel.world import World
 
 #: A node counts as at least this many cells from a surface, which bounds the stiffness.
 _NEAREST = 0.002
 
 
 class Nodes:
-    """A cell keeps its low faces, so `stored` has a further layer beyond each open high side.
+    """Flat arrays are in the layout of `stored`. An axis of None stands for the centres.
 
-    An axis of None stands for the centres. Flat arrays are in the layout of `stored`.
+    A cell keeps its low faces, so `stored` has a further layer beyond any of the `open_sides` that
+    is a high one.
     """
 
-    def __init__(self, flow: Flow, world: World) -> None:
-        self.grid = grid = flow.grid
-        windows = decompose(grid.box, world.size)
-        self.subdomain = Subdomain(grid, flow.periodic, world, windows, GHOST)
-        more = [flow.sides[high].type == "open" for _, high in SIDES[: grid.ndim]]
+    def __init__(self, subdomain: Subdomain, open_sides: Collection[str] = ()) -> None:
+        self.subdomain, self.grid = subdomain, (grid := subdomain.grid)
+        more = [high in open_sides for _, high in SIDES[: grid.ndim]]
 
         def longer(box: Box) -> Box:
             ends = zip(box.hi, grid.cells, more, strict=True)
             return Box(box.lo, tuple(i + (i == n and x) for i, n, x in ends)) if box else box
 
-        self.stored = replace(
-            self.subdomain, grid=grid.cropped(longer(grid.box)), windows=[*map(longer, windows)]
-        )
+        windows = [*map(longer, subdomain.windows)]
+        self.stored = replace(subdomain, grid=grid.cropped(longer(grid.box)), windows=windows)
         self.layout = self.stored.layout
 
     def sampled(self, source: Map, axis: int | None, dtype: Any, fill: float = 0) -> Flat:

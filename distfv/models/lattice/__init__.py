@@ -1,0 +1,1 @@
+"""Viscous flow by the lattice Boltzmann method."""

@@ -1,0 +1,182 @@
+"""Reads one rank's part of a lattice into host memory, and checks it."""
+
+import gc
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distfv.backends.base import Backend
+from distfv.backends.layout import Layout
+from distfv.grid import Box
+from distfv.kernels.lattice.collision import from_moments
+from distfv.models.incompressible.simulation import FlowSimulation
+from distfv.models.incompressible.start import Start as FlowStart
+from distfv.models.lattice.links import Links
+from distfv.models.lattice.problem import LatticeFlow
+from distfv.models.lattice.seams import plan_seams
+from distfv.models.nodes import Nodes, Surfaces
+from distfv.models.totals import parts_of, summed
+from distfv.parallel.decomposition import decompose
+from distfv.parallel.execution import Execution
+from distfv.parallel.subdomain import Subdomain
+from distfv.parallel.world import World
+
+#: CPU ranks take slabs while those are this many planes thick, as a wavefront needs slabs.
+_THINNEST_SLAB = 24
+
+
+class Start:
+    """Building one is collective."""
+
+    def __init__(
+        self, problem: LatticeFlow, world: World, backend: Backend, execution: Execution
+    ) -> None:
+        self.problem, flow, grid, lattice = problem, problem.flow, problem.grid, problem.lattice
+        is_cpu = all(world.everyones(backend.name == "cpu"))
+        is_sliced = is_cpu and grid.cells[-1] >= _THINNEST_SLAB * world.size
+        windows = decompose(grid.box, world.size, axes=[grid.ndim - 1] if is_sliced else None)
+        self.subdomain = Subdomain(grid, flow.periodic, world, windows, 1)
+        nodes, layout = Nodes(self.subdomain), self.subdomain.layout
+        self.storage = np.dtype("float16" if problem.is_half else flow.real)
+        others = (1 + sum(callable(x.source) for x in flow.force)) * np.dtype(flow.real).itemsize
+        #: Of the fields, in bytes on this rank.
+        self.memory = layout.size * (len(lattice.velocities) * self.storage.itemsize + others + 1)
+        world.require_memory(self.memory, f"a grid of {grid}")
+        with world.together():
+            self.gauges = {k: grid.cell_at(f"gauge {k!r}", at) for k, at in flow.gauges.items()}
+            surfaces = Surfaces.of(nodes, flow.bodies, None) if flow.bodies else None
+            self.is_fluid = ~surfaces.is_solid if surfaces else None
+            self.links = Links(flow, lattice, nodes, surfaces)
+            self.force: list[Any] = [
+                nodes.sampled(x, None, flow.real) if callable(x.source) else x.source
+                for x in flow.force
+            ]
+            speed = self._sides_speed()
+        self.cells = flow.check_room(self.subdomain, self.is_fluid, self.gauges, self._touched())
+        self.plans, self.wraps = plan_seams(self.links, lattice, self.subdomain)
+        self._balance()
+        self._settled = _settled(problem, self.subdomain, backend, execution)
+        force = np.max(world.everyones([np.max(np.abs(x)) for x in self.force]), axis=0)
+        speed = max(world.everyones(max(speed, self._settled.speed() if self._settled else 0)))
+        with world.together():
+            self.units = problem.units(speed + problem.driven_speed(force.tolist()))
+
+    def fill(self, write: Callable[[Box, int, NDArray[Any]], None]) -> None:
+        """Give `write` each slab of each population, as if it had just left a collision."""
+        units, lattice, layout = self.units, self.problem.lattice, self.subdomain.layout
+        if not (self._settled or self.force):
+            return
+        for slab in self.subdomain.box.slabs(1 << 15):
+            density, u, stress = 0.0, [0.0] * lattice.ndim, [0.0] * len(lattice.of_order(2))
+            if settled := self._settled:
+                density = settled.pressure(slab) / units.pressure
+                u = [settled.velocity(slab, axis) / units.speed for axis in range(lattice.ndim)]
+                scale = (1 - units.relaxation_time) / 3 / units.speed
+                stress = [scale * settled.strain(slab, key) for key in lattice.of_order(2)]
+            for axis, force in enumerate(self.force):
+                here = layout.view(force, slab) if np.ndim(force) else force
+                u[axis] = u[axis] + here * (units.step / units.speed / 2)
+            is_fluid = True if self.is_fluid is None else layout.view(self.is_fluid, slab)
+            for k, values in enumerate(
+                from_moments(lattice, lattice.gaussian(density, *u, *stress))
+            ):
+                write(slab, k, np.broadcast_to(values * is_fluid, slab.shape))
+        self._settled = None
+
+    def _sides_speed(self) -> float:
+        grid, fastest = self.problem.grid, 0.0
+        for name, side in self.problem.flow.sides.items():
+            if edge := grid.edge(name) & self.subdomain.box:
+                parts = (x.on_faces(grid, *grid.facing(name)) for x in side.velocity.values())
+                fastest = max(
+                    fastest, math.sqrt(np.max(sum(x.finite(grid, edge) ** 2 for x in parts)))
+                )
+        return fastest
+
+    def _touched(self) -> list[bool]:
+        owners = self.links.bodies.columns[1] if self.links.bodies else np.zeros(0)
+        return [bool((owners == k + 1).any()) for k in range(len(self.problem.flow.bodies))]
+
+    def _balance(self) -> None:
+        """Without an open side, sampling must not leave the sides adding or taking any mass."""
+        sides = self.links.sides
+        if not self.problem.flow.open_sides:
+            pushes = sides.columns[1] if sides else np.zeros(0)
+            moving = pushes[pushes != 0].astype(float)
+            scale = (
+                2.0
+                ** -math.frexp(max(self.subdomain.world.everyones(abs(moving).max(initial=0))))[1]
+            )
+            added, taken = summed(
+                self.subdomain.world,
+                *(parts_of(scale * x) for x in (moving.clip(0), -moving.clip(max=0))),
+            )
+            if added != taken and taken:
+                pushes[pushes < 0] *= added / taken
+
+
+@dataclass(frozen=True)
+class _Settled:
+    """A starting velocity without divergence, on the faces, and the pressure that keeps it so."""
+
+    layout: Layout
+    faces: NDArray[Any]
+    pressures: NDArray[Any]
+    box: Box
+
+    def pressure(self, box: Box) -> NDArray[Any]:
+        return self.layout.view(self.pressures, box).astype(float)
+
+    def velocity(self, box: Box, axis: int) -> NDArray[Any]:
+        return (self._face(box, axis) + self._face(_moved(box, axis, 1), axis)) / 2
+
+    def strain(self, box: Box, key: tuple[int, ...]) -> NDArray[Any]:
+        """Twice an entry of the rate of strain, times a cell."""
+        if 2 in key:
+            axis = key.index(2)
+            return 2 * (self._face(_moved(box, axis, 1), axis) - self._face(box, axis))
+        a, b = np.flatnonzero(key).tolist()
+        slopes = (
+            self.velocity(_moved(box, across, 1), along)
+            - self.velocity(_moved(box, across, -1), along)
+            for along, across in ((a, b), (b, a))
+        )
+        return np.add(*slopes) / 2
+
+    def speed(self) -> float:
+        squares = (
+            sum(self.velocity(slab, axis) ** 2 for axis in range(len(self.faces)))
+            for slab in self.box.slabs()
+        )
+        return math.sqrt(max(map(np.max, squares), default=0))
+
+    def _face(self, box: Box, axis: int) -> NDArray[Any]:
+        return self.layout.view(self.faces[axis], box).astype(float)
+
+
+def _moved(box: Box, axis: int, cells: int) -> Box:
+    return box.spanning(axis, box.lo[axis] + cells, box.hi[axis] + cells)
+
+
+def _settled(
+    problem: LatticeFlow, subdomain: Subdomain, backend: Backend, execution: Execution
+) -> _Settled | None:
+    """The incompressible model's own start. Any other would set sound ringing for a long time."""
+    flow = problem.flow
+    is_pressed = any(
+        callable(x.source) or (x.source and (flow.bodies or not wraps))
+        for x, wraps in zip(flow.force, flow.periodic, strict=False)
+    )
+    is_fed = any(side.type == "inflow" for side in flow.sides.values())
+    if not (is_pressed or is_fed or any(x.source for x in flow.velocity.values())):
+        return None
+    model = FlowSimulation(FlowStart(flow, subdomain.world, subdomain.windows), backend, execution)
+    pressures = model.evolving()["pressure"].get()[1].copy()
+    settled = _Settled(model.stored.layout, model.state.get(), pressures, subdomain.box)
+    del model
+    gc.collect()  # its memory is needed for the lattice
+    return settled

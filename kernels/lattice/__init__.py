@@ -1,0 +1,1 @@
+"""The lattice Boltzmann method, in units of a cell and a step."""
