@@ -45,6 +45,12 @@ def total(terms: Iterable[Value]) -> Value:
     return reduce(add, terms)
 
 
+def fused(a: Value, b: Value, c: Value) -> Value:
+    """a * b + c, rounded once in a kernel even if c is a product too."""
+    traced = next(filter(_traced, (a, b, c)), None)
+    return a * b + c if traced is None else traced.graph.apply("fma", a, b, c)
+
+
 def flip_sign(x: Value, by: Value) -> Value:
     """`x`, negated where the sign bit of `by` is set."""
     return x.graph.apply("flip_sign", x, by) if _traced(x) else where(np.signbit(by), -x, x)

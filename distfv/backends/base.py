@@ -17,7 +17,7 @@ from distfv.backends.layout import Layout
 from distfv.backends.stencil import Shape, Stencil, as_boxes
 from distfv.backends.tuning import fastest
 from distfv.codegen.graph import TraceError
-from distfv.codegen.printer import Source
+from distfv.codegen.printer import STRIDES, Source
 from distfv.codegen.schedule import Schedule, marching_order
 from distfv.codegen.trace import ArrayType, Kernel, map_arguments, trace
 from distfv.grid import Box, Index
@@ -169,19 +169,25 @@ class Backend(ABC):
         /,
         guard: Guard | None = None,
         tune: bool = False,
+        specialise: bool = False,
         **named: Any,
     ) -> Stencil:
-        """Bind a stencil, which calls `function(**named)` for each cell of some boxes."""
+        """Bind a stencil, which calls `function(**named)` for each cell of some boxes.
+
+        With `specialise` it is compiled for this layout alone, which frees the registers that would
+        point into each row. It cannot then be tuned.
+        """
         (layout,) = {x.layout for x in _arrays(named).values() if x.layout}
         ndim = len(layout.box.lo)
         kernel, values = _trace(function, named, guard, ndim, real)
+        kernel.strides = _strides(layout) if specialise else {}
         schedule = Schedule(kernel)
         if schedule.ghost > layout.ghost:
             raise TraceError(f"{kernel.name} needs {schedule.ghost} layers of ghost cells")
         shapes = self._shapes(schedule)
         # A sum's rounding depends on the shape, and a small grid would not repay the trials.
         tune &= all(one.op != "add" for one in kernel.reductions)
-        tune &= layout.box.size >= self.tuning_cells
+        tune &= layout.box.size >= self.tuning_cells and not specialise
         shape = self._tuned(schedule, shapes, layout, values) if tune else shapes[0]
         # Each box computes some rows twice, so boxes are long unless the device would lack work.
         nx, ny, rows = marching_order(layout.box.extent, 1)
@@ -210,8 +216,7 @@ class Backend(ABC):
     ) -> Stencil:
         kernel, source = schedule.kernel, self._stencil_source(schedule, shape)
         program = self._program(kernel, source)
-        _, across, march = marching_order(layout.strides[:-1], 0)
-        fixed = {**values, "across": across, "march": march, "component": layout.size}
+        fixed = {**values, **_strides(layout)}
 
         def bind(count: int, boxes: Array, partials: Array) -> Launch:
             given = fixed | {"count": count, "boxes": boxes, "partials": partials}
@@ -303,6 +308,11 @@ def _arrays(named: Mapping[str, Any]) -> dict[str, Array]:
     found: dict[str, Any] = {}
     map_arguments(found.__setitem__, named)
     return {name: x for name, x in found.items() if isinstance(x, Array)}
+
+
+def _strides(layout: Layout) -> dict[str, int]:
+    _, across, march = marching_order(layout.strides[:-1], 0)
+    return dict(zip(STRIDES, (across, march, layout.size), strict=True))
 
 
 def _trace(

@@ -41,7 +41,7 @@ def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
                 problem, world, shared_backend(world, "cpu", problem.real), Execution()
             )
             lines += _flow(problem.flow, lattice.cells)
-            lines += [("lattice", f"{problem.lattice.name}, {problem.collision}: {lattice.units}")]
+            lines += [("lattice", f"{problem.lattice.name}, {lattice.units}")]
             gauges, memory = lattice.gauges, lattice.memory
         elif isinstance(problem, Poisson):
             model = PoissonModel(

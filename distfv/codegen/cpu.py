@@ -21,8 +21,10 @@ MARGIN = 32
 #: Fewer items would not repay waking the threads.
 _SHARED_ITEMS = 20_000
 #: A last stage of fewer nodes is printed again for the end of a row, so its loop has no test.
-_SHORT_STAGE = 160
+_SHORT_STAGE, _NODES_A_STORE = 160, 20
 _LIGHT_NODES = 260
+#: In 2-D, fetching more fields than this costs more than it saves.
+_MOST_FETCHED = 8
 
 
 def item_source(kernel: Kernel) -> Source:
@@ -87,7 +89,7 @@ class _Stencil:
                     fronts[key] = (*front, node)
         work = {stage: len([*schedule.nodes(stage)]) for stage in stages}
         plan: dict[Stage, list[tuple[Node, Offset]]] = {stage: [] for stage in stages}
-        for z, y, node in fronts.values():
+        for z, y, node in fronts.values() if self.is_solid or len(fronts) <= _MOST_FETCHED else ():
             stage = max(stages, key=lambda one: work[one] / (1 + len(plan[one])))
             y, z = (y + 1, z) if self.is_solid else (y, z + 1)
             plan[stage].append((node, (0, y - stage.high[1], z - stage.lead)))
@@ -159,7 +161,8 @@ class _Stencil:
         with out.block(f"if ({needed})"):
             out.line(f"int64 x = {x_start};")
             is_last = stage is self.schedule.stages[-1]
-            if is_last and len([*self.schedule.nodes(stage)]) < _SHORT_STAGE:
+            most = max(_SHORT_STAGE, _NODES_A_STORE * len(self.kernel.stores))
+            if is_last and len([*self.schedule.nodes(stage)]) < most:
                 with out.block("for (; x + LANES <= width; x += LANES)"):
                     self._vector(stages, cell, "LANES")
                 with out.block("if (x < width)"):

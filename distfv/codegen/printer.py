@@ -15,6 +15,8 @@ from distfv.codegen.trace import Kernel, Store, array_name
 #: The entries of a row in a stencil's table of boxes. `line` is where it starts in a profile.
 BOX_COLUMNS = ("first", "width", "height", "length", "line")
 
+STRIDES = ("across", "march", "component")
+
 C_TYPES = {
     "bool": "bool",
     "uint8": "unsigned char",
@@ -67,7 +69,7 @@ def parameters(kernel: Kernel) -> dict[str, str]:
     if kernel.ndim:
         declared["boxes"] = pointer("boxes", "int64", False)
         declared["partials"] = pointer("partials", "double", True)
-        declared |= {name: f"int64 {name}" for name in ("across", "march", "component")}
+        declared |= {name: f"int64 {name}" for name in STRIDES if name not in kernel.strides}
     else:
         declared["start"] = "int64 start"
     for name, array in kernel.arrays.items():
@@ -128,6 +130,7 @@ class Printer:
         """An entry point, which returns at once if the kernel's guard says so."""
         declared = ",\n    ".join(parameters(self.kernel).values())
         with self.block(f"\n{prefix} {self.kernel.name}_{suffix or 'kernel'}(\n    {declared})"):
+            self.line(*(f"const int64 {name} = {x};" for name, x in self.kernel.strides.items()))
             if self.kernel.guard is not None:
                 self.line(f"if (!({self.value(self.kernel.guard)} > 0)) return;")
             yield

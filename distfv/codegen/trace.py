@@ -58,6 +58,8 @@ class Kernel:
     stores: list[Store] = field(default_factory=list)
     reductions: list[Reduction] = field(default_factory=list)
     guard: Node | None = None
+    #: Those of a stencil's layout, by name, if they are fixed in its source.
+    strides: dict[str, int] = field(default_factory=dict)
     names: dict[Node, str] = field(default_factory=dict)
 
     @property

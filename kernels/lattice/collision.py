@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from distfv.kernels.lattice.derivation import Key, Lattice
-from distfv.kernels.ops import Value, sqrt, total
+from distfv.kernels.ops import Value, fused, sqrt, total
 
-#: With this product of its two relaxation times, less a half each, TRT is at its most stable.
-_MAGIC = 1 / 4
+#: The product of TRT's two relaxation times, less a half each. It cancels the leading error of
+#: diffusion, and puts walls in the same place at any viscosity (Ginzburg 2012).
+_MAGIC = 1 / 6
 
 
 def to_moments(lattice: Lattice, f: Sequence[Value]) -> dict[Key, Value]:
@@ -23,15 +24,12 @@ def to_moments(lattice: Lattice, f: Sequence[Value]) -> dict[Key, Value]:
     return values
 
 
-def from_moments(lattice: Lattice, moments: dict[Key, Value]) -> list[Value]:
-    values = dict(moments)
+def from_moments(lattice: Lattice, halved: dict[Key, Value]) -> list[Value]:
+    """The moments must be halved as the lattice's formulas give them."""
+    values = dict(halved)
     for rest, odd, even in reversed(_lines(lattice)):
-        forth = 0.5 * (values[even] + values[odd])
-        values[rest], values[odd], values[even] = (
-            values[rest] - values[even],
-            forth,
-            forth - values[odd],
-        )
+        values[rest] = fused(-2.0, values[even], values[rest])
+        values[odd], values[even] = values[even] + values[odd], values[even] - values[odd]
     return [values[key] for key in lattice.moments]
 
 
@@ -61,24 +59,19 @@ class Collision(NamedTuple):
 
     def __call__(self, f: Sequence[Value]) -> list[Value]:
         lattice, m = self.lattice, to_moments(self.lattice, f)
-        density, u = m[(0,) * lattice.ndim], self.velocity(m, 1)
-        equilibrium = lattice.equilibrium(density, *u)
-        pushed = lattice.forcing(*u, *self.force) if self.force else dict.fromkeys(m, 0)
-        excess = {key: (m[key] + pushed[key]) - equilibrium[key] for key in m}
-        stress = [excess[key] for key in lattice.of_order(2)]
+        state = self.force or [0] * lattice.ndim, [m[(0,) * lattice.ndim]], self.velocity(m, 1)
+        stress = [*lattice.stress(*state, m.values()).values()]
         time = self._eddying(stress)
         if self.kind == "cumulant":
             bulk = total(stress[: lattice.ndim]) * (1 / lattice.ndim)
             shear = [x - bulk for x in stress[: lattice.ndim]] + stress[lattice.ndim :]
-            relaxed = lattice.gaussian(density, *u, *((1 - 1 / time) * x for x in shear))
-        else:
-            times = time, 0.5 + _MAGIC / (time - 0.5) if self.kind == "trt" else time
-            left = [1 - 1 / x for x in times]
-            relaxed = {
-                key: x + left[sum(key) % 2] * excess[key] if sum(key) > 1 else x
-                for key, x in equilibrium.items()
-            }
-        return from_moments(lattice, {key: x + pushed[key] for key, x in relaxed.items()})
+            return from_moments(
+                lattice, lattice.gaussian(*state, [(1 - 1 / time) * x for x in shear])
+            )
+        gains = 1 / time, 1 / (0.5 + _MAGIC / (time - 0.5) if self.kind == "trt" else time)
+        return from_moments(
+            lattice, lattice.relaxed([1 - x for x in gains], gains, *state, m.values())
+        )
 
     def velocity(self, moments: dict[Key, Value], side: int) -> list[Value]:
         """From the moments before a collision if `side` is 1, or after it if that is -1."""

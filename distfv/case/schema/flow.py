@@ -98,8 +98,8 @@ class Lattice(Table):
 
     velocities: Annotated[Literal["d2q9", "d3q19", "d3q27"], AnyCase] | None = None
     """By default D2Q9 or D3Q19."""
-    collision: Annotated[Literal["cumulant", "bgk", "trt"], AnyCase] = "cumulant"
-    """The first is stable on far coarser grids."""
+    collision: Annotated[Literal["cumulant", "bgk", "trt"], AnyCase] | None = None
+    """By default TRT where that is stable, and else the cumulant."""
     smagorinsky: Annotated[NotNegative, Field(le=1)] = 0.0
     """The constant of the model of small eddies, such as 0.15."""
     mach: Annotated[Positive, Field(le=0.3)] | None = None

@@ -14,7 +14,7 @@ from distfv.models.quantities import Quantity
 
 SOUND = 1 / math.sqrt(3)
 #: The largest Reynolds number of a cell at which each collision has been found stable.
-_MOST_REYNOLDS = {"bgk": 10, "trt": 10, "cumulant": 1000}
+_MOST_REYNOLDS = {"bgk": 20, "trt": 20, "cumulant": 1000}
 #: The range of the default top speed, in cells a step.
 _SLOWEST, _FASTEST = 0.02, 0.1
 #: Within it, the speed is this many over the cells across the domain, so that the error of
@@ -34,7 +34,7 @@ class LatticeFlow:
     flow: Flow
     landings: Sequence[float]
     velocities: str | None = None
-    collision: str = "cumulant"
+    collision: str | None = None
     smagorinsky: float = 0.0
     mach: float | None = None
     speed: float | None = None
@@ -88,8 +88,9 @@ class LatticeFlow:
         """For a flow of about this top speed. It refuses one that the grid cannot hold."""
         flow, spacing, speed = self.flow, self.grid.spacing[0], self.speed or speed
         reynolds = speed * spacing / flow.viscosity if flow.viscosity else math.inf
-        if reynolds > (most := _MOST_REYNOLDS[self.collision]) and not self.smagorinsky:
-            raise InputError(self._refusal(speed, reynolds / most))
+        collision = self.collision or ("trt" if reynolds <= _MOST_REYNOLDS["trt"] else "cumulant")
+        if reynolds > _MOST_REYNOLDS[collision] and not self.smagorinsky:
+            raise InputError(self._refusal(collision, speed, reynolds))
         wanted = max(_CROSSING * spacing / flow.width, _LEAST_VISCOSITY * reynolds)
         in_cells = self.mach * SOUND if self.mach else float(np.clip(wanted, _SLOWEST, _FASTEST))
         steps = [flow.max_step or math.inf, in_cells * spacing / speed if speed else math.inf]
@@ -99,20 +100,19 @@ class LatticeFlow:
         if span := next((x for x in self.landings if x >= 10 * step), self.landings[-1]):
             step = span / math.ceil(span / step * (1 - 1e-12))
         time = 0.5 + 3 * flow.viscosity * step / spacing**2
-        return Units(spacing, step, time, speed * step / spacing / SOUND)
+        return Units(collision, spacing, step, time, speed * step / spacing / SOUND)
 
-    def _refusal(self, speed: float, finer: float) -> str:
-        others = ['collision = "cumulant"'] * (self.collision != "cumulant") + [
-            "smagorinsky = 0.15"
-        ]
+    def _refusal(self, collision: str, speed: float, reynolds: float) -> str:
+        finer = reynolds / _MOST_REYNOLDS[collision]
+        others = ['collision = "cumulant"'] * (collision != "cumulant") + ["smagorinsky = 0.15"]
         remedy = f"[lattice] {' or '.join(others)}"
         if math.isinf(finer):
             return f"fluid.viscosity: a lattice is unstable without any. Give some, or {remedy}"
         cells = " x ".join(str(math.ceil(n * finer)) for n in self.grid.cells)
         return (
             f"the lattice would be unstable: at {speed:.3g} m/s, a cell's Reynolds number is "
-            f"{finer * _MOST_REYNOLDS[self.collision]:.3g}, and the {self.collision} collision "
-            f"holds {_MOST_REYNOLDS[self.collision]}. It needs a resolution of {cells} cells, a "
+            f"{reynolds:.3g}, and the {collision} collision "
+            f"holds {_MOST_REYNOLDS[collision]}. It needs a resolution of {cells} cells, a "
             f"spacing of {self.grid.spacing[0] / finer:.3g} m; or else {remedy}"
         )
 
@@ -121,6 +121,7 @@ class LatticeFlow:
 class Units:
     """A cell in metres and a step in seconds, and what they make of the fluid."""
 
+    collision: str
     spacing: float
     step: float
     relaxation_time: float
@@ -137,6 +138,6 @@ class Units:
 
     def __str__(self) -> str:
         return (
-            f"step {self.step:.4g} s, Mach number {self.mach:.3g}, "
+            f"{self.collision} collision, step {self.step:.4g} s, Mach number {self.mach:.3g}, "
             f"relaxation time {self.relaxation_time:.6g}"
         )

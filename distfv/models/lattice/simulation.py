@@ -30,6 +30,8 @@ from distfv.parallel.execution import Execution
 _TOP_SPEED = 0.35
 #: Of a cell's step, as a multiple of a flood's.
 _COST = 0.1
+#: From this size, a step that is compiled for its own grid soon repays that.
+_SPECIALISED_CELLS = 100_000
 
 
 class LatticeSimulation(SteppedModel):
@@ -43,7 +45,10 @@ class LatticeSimulation(SteppedModel):
         self.stepper.min_step = units.step
         self.stepper.set_clock(0.0, 0, units.step)
         with world.together():
-            f = backend.array(layout.zeros(start.storage, len(lattice.velocities)), layout)
+            host = layout.zeros(start.storage, len(lattice.velocities))
+            if backend.name == "cpu":
+                host[...] = 0  # in order, which is far quicker than paging it in link by link
+            f = backend.array(host, layout)
             self.buffers, self._populations = [f, f], [Populations(lattice, x, f) for x in (0, 1)]
             start.fill(self._populations[0].set_cells)
             self._mask = None
@@ -52,7 +57,7 @@ class LatticeSimulation(SteppedModel):
             force = [x * (units.step / units.speed) for x in start.force]
             self._collision = Collision(
                 lattice,
-                problem.collision,
+                units.collision,
                 units.relaxation_time,
                 problem.smagorinsky or None,
                 tuple(backend.array(x, layout) if np.ndim(x) else x for x in force) or None,
@@ -60,7 +65,10 @@ class LatticeSimulation(SteppedModel):
             self._boundaries = boundaries = Boundaries(start, f, self.transport)
             self.tallies = boundaries.tallies
             self.readings = LatticeReadings(start, boundaries, backend, lambda: self.steps % 2)
-            self._updates = self._stencils(streaming.stream_and_collide, is_fluid=self._mask)
+            is_large = self.grid.ndim == 3 and layout.box.size >= _SPECIALISED_CELLS
+            self._updates = self._stencils(
+                streaming.stream_and_collide, specialise=is_large, is_fluid=self._mask
+            )
             self._field, self._scales = (
                 backend.array(layout.zeros(self.real, 1), layout),
                 backend.array(np.zeros(4)),
@@ -179,7 +187,7 @@ class LatticeSimulation(SteppedModel):
 
     def summary(self) -> dict[str, Any]:
         problem, units = self.problem, self.units
-        lattice = {"velocities": problem.lattice.name, "collision": problem.collision}
+        lattice = {"velocities": problem.lattice.name, "collision": units.collision}
         numbers = {"step": units.step, "mach": units.mach, "relaxation_time": units.relaxation_time}
         return {
             "lattice": lattice | numbers,
@@ -187,7 +195,7 @@ class LatticeSimulation(SteppedModel):
         }
 
     def description(self) -> str:
-        return f"{self.problem.lattice.name}, {self.problem.collision}: {self.units}"
+        return f"{self.problem.lattice.name}, {self.units}"
 
     def checksum(self) -> str:
         return checksum(self._populations[self.steps % 2], self.subdomain)

@@ -77,13 +77,13 @@ class Start:
                 u = [settled.velocity(slab, axis) / units.speed for axis in range(lattice.ndim)]
                 scale = (1 - units.relaxation_time) / 3 / units.speed
                 stress = [scale * settled.strain(slab, key) for key in lattice.of_order(2)]
-            for axis, force in enumerate(self.force):
-                here = layout.view(force, slab) if np.ndim(force) else force
-                u[axis] = u[axis] + here * (units.step / units.speed / 2)
+            force = [
+                (layout.view(x, slab) if np.ndim(x) else x) * (units.step / units.speed)
+                for x in self.force
+            ]
             is_fluid = True if self.is_fluid is None else layout.view(self.is_fluid, slab)
-            for k, values in enumerate(
-                from_moments(lattice, lattice.gaussian(density, *u, *stress))
-            ):
+            moments = lattice.gaussian(force or [0] * lattice.ndim, [density], u, stress)
+            for k, values in enumerate(from_moments(lattice, moments)):
                 write(slab, k, np.broadcast_to(values * is_fluid, slab.shape))
         self._settled = None
 
