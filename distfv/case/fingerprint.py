@@ -9,7 +9,7 @@ from typing import Any
 from distfv.case import schema
 from distfv.case.maps import address, results_file
 
-_FILE_KEYS = ("file", "polygons", "within", "classes", "results")
+_FILE_KEYS = ("file", "polygons", "within", "classes", "results", "stl")
 #: Files beside one, with its stem, that are read with it.
 _COMPANIONS = {".shp": (".dbf", ".prj"), ".asc": (".prj",), ".tif": (".tfw",)}
 _OBSERVED = {"__all__": {"observed"}}

@@ -8,6 +8,7 @@ from distfv.case import schema
 from distfv.case.maps import build_map
 from distfv.case.schema import flow, poisson
 from distfv.case.schema.bodies import Body as BodyKeys
+from distfv.case.shapes import build_shape
 from distfv.errors import InputError
 from distfv.grid import Grid
 from distfv.linalg.diffusion import Diffusion, Dirichlet, Neumann, Side
@@ -94,7 +95,7 @@ def _bodies(bodies: Sequence[BodyKeys], grid: Grid, folder: Path) -> list[Body]:
     return [
         Body(
             body.name or f"body {k + 1}",
-            build_map(f"body[{k}].distance", body.distance, grid, folder),
+            build_shape(f"body[{k}]", body, grid, folder),
             getattr(body, "scalar", None),
         )
         for k, body in enumerate(bodies)

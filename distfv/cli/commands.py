@@ -136,6 +136,13 @@ def plot(
         Path | None,
         typer.Option("--case", help="A case file whose observed records are read anew."),
     ] = None,
+    cut: Annotated[
+        str | None,
+        typer.Option("--slice", metavar="AXIS=VALUE", help="Where a 3-D run is cut, as in y=0.5."),
+    ] = None,
+    is_watching: Annotated[
+        bool, typer.Option("--watch", help="Draw again as the job writes more, until it ends.")
+    ] = False,
 ) -> None:
     """Draw maps, hydrographs, an animation and a report of a finished or running job."""
     world = _world()
@@ -143,10 +150,13 @@ def plot(
         if world.is_root:
             from distfv.case.build import read_job
             from distfv.io.folder import Folder
-            from distfv.io.pictures import draw
+            from distfv.io.pictures import draw, watch
 
-            paths = draw(Folder(folder), read_job(case).recording.observations if case else ())
-            print(*(f"wrote {path}" for path in paths), sep="\n")
+            given = Folder(folder), read_job(case).recording.observations if case else (), cut
+            if is_watching:
+                print(f"watching: {folder / 'report.html'} reloads itself in a browser", flush=True)
+            for paths in watch(*given) if is_watching else [draw(*given)]:
+                print(*(f"wrote {path}" for path in paths), sep="\n", flush=True)
 
 
 @app.command()

@@ -45,6 +45,7 @@ _CASES = (
     "cylinder",
     "convection",
     "taylor-green",
+    "sphere",
     "poisson",
 )
 #: Examples of the Python interface, which are run by python and not by distfv.

@@ -27,6 +27,7 @@ PICTURES = (
     "flood.gif",
     "flow.png",
     "flow.gif",
+    "slices.png",
     "report.html",
 )
 

@@ -42,21 +42,23 @@ def let_out(
 ) -> None:
     """An open side copies the cells inside it, with the density that sets its pressure.
 
-    The pressure is zero once the flow is steady. A change from the `usual` speed meets the impedance
-    of the fluid, so that sound leaves. Fluid that enters has lost pressure, as if from rest.
+    `usual` has slow means of the speed and the density. A change of speed meets the impedance of the
+    fluid, so that sound leaves; mirroring the density makes the steady pressure zero on the side.
+    Fluid that enters has lost pressure, as if from rest.
     `table` has the cell, and for each inward velocity the cell to copy, or -1 if it has another rule.
     """
     lattice, cell = cells.lattice, table[0, i]
     *u, density = macroscopic(Collision(lattice, "", 0), cells.leaving(cell))
     outward = sign * u[axis]
     change = outward - usual[0, i]
-    wanted = math.sqrt(3) * change - 1.5 * minimum(outward, 0) ** 2
+    beyond = math.sqrt(3) * change - usual[1, i] - 3 * minimum(outward, 0) ** 2
     usual[0, i] = usual[0, i] + forgetting * change
+    usual[1, i] = usual[1, i] + forgetting * (density - usual[1, i])
     inward = [k for k, c in enumerate(lattice.velocities) if c[axis] == -sign]
     for row, k in enumerate(inward, 1):
         is_ours = table[row, i] >= 0
         copied = cells.f[cells.place(where(is_ours, table[row, i], cell), k)]
-        value = copied + (2 * lattice.weights[k]) * (wanted - density)
+        value = copied + lattice.weights[k] * (beyond - density)
         store(cells.f, cells.place(cell, k, arriving=True), value, is_ours)
 
 

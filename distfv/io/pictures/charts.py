@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from distfv.io.pictures.run import Run, span, time_unit
 
 _MOST_PANELS = 24
-_UNITS = {"level": "m", "depth": "m", "discharge": "m³/s"}
+_FORCES = ("drag", "lift", "side")
+_UNITS = {"level": "m", "depth": "m", "discharge": "m³/s"} | dict.fromkeys(_FORCES, "N")
 
 
 def hydrographs(run: Run) -> Figure | None:
@@ -29,6 +30,15 @@ def flows(run: Run) -> Figure | None:
         return None
     keys = [(name, "discharge") for name in run.flows["name"].unique()]
     return _panels(run, sorted(keys, key=lambda key: key not in run.observed))
+
+
+def forces(run: Run) -> Figure | None:
+    if not len(run.forces):
+        return None
+    names = run.forces["name"].unique()
+    return _panels(
+        run, [(name, field) for name in names for field in _FORCES if field in run.forces]
+    )
 
 
 def _panels(run: Run, panels: Sequence[tuple[str, str]]) -> Figure:

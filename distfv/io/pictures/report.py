@@ -21,6 +21,8 @@ _TITLES = {
     "flood.gif": "Its course",
     "flow.png": "The flow",
     "flow.gif": "Its course",
+    "slices.png": "Slices",
+    "forces.png": "Forces on bodies",
     "hazards.png": "Hazard",
     "gauges.png": "Gauges",
     "flows.png": "Sections and structures",
@@ -67,6 +69,8 @@ def report(run: Run, pictures: Sequence[Path]) -> str:
         digests = run.summary["fingerprint"].items()
         parts.append(_table(["Table", "Digest of its keys and files"], digests))
     head = f'<meta charset="utf-8">\n<title>{escape(run.name)}</title>\n<style>{_STYLE}</style>'
+    if not run.summary or run.summary["status"] == "stopped":
+        head += '\n<meta http-equiv="refresh" content="5">'
     return "\n".join(['<!doctype html>\n<html lang="en">', head, *parts, "</html>\n"])
 
 
@@ -95,14 +99,23 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
                 f"in {summary['seconds']['total']:.1f} s"
             ),
         )
-        yield "Last step limited by", summary["step_limited_by"]
+        if "step_limited_by" in summary:
+            yield "Last step limited by", summary["step_limited_by"]
+        for key in ("solver", "lattice"):
+            if key in summary:
+                pairs = ((name.replace("_", " "), _text(x)) for name, x in summary[key].items())
+                yield key.capitalize(), ", ".join(map(" ".join, pairs))
         yield "Checksum", summary["checksum"]
     yield "Program", fields.source
 
 
+def _text(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float | int) else str(value)
+
+
 def _table(headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     def line(tag: str, cells: Iterable[Any]) -> str:
-        texts = (x if isinstance(x, str) else f"{x:.6g}" for x in cells)
+        texts = map(_text, cells)
         return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
 
     return "\n".join(

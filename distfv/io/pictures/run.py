@@ -37,12 +37,15 @@ class Run(ExitStack):
         #: The names of the axes, x first.
         self.axes = [name for name in self.fields.dimensions if name != "time"]
         self.is_flood = "bed" in self.fields.variables
+        present = {*self.fields.variables} - {"time", "scalar", "pressure", "crs", *self.axes}
+        #: Whether it holds a whole velocity, and no density.
+        self.is_viscous = len(self.axes) > 1 and present == {*"uvw"[: len(self.axes)]}
         self.summary = json.loads(folder.summary.read_text()) if folder.summary.is_file() else None
         self.maxima: Any = None
         if self.summary and folder.maxima.is_file():
             self.maxima = self.enter_context(netCDF4.Dataset(folder.maxima))
         self.gauges, self.flows = _table(folder.gauges), _table(folder.flows)
-        self.ledger = _table(folder.ledger)
+        self.ledger, self.forces = _table(folder.ledger), _table(folder.forces)
         if "u" in self.gauges:
             self.gauges["speed"] = np.linalg.norm(
                 self.gauges.filter(items=[*"uvw"]).astype(float), axis=1
@@ -56,8 +59,8 @@ class Run(ExitStack):
             self.observed[as_text(one.name), one.field] = one.times, one.values
 
     def series(self, name: str, field: str) -> tuple[Any, Any]:
-        """The times and values of a gauge, or the discharge of a section or a structure."""
-        table = self.flows if field == "discharge" else self.gauges
+        """The times and values of a gauge, a section, a structure or a body."""
+        table = next((x for x in (self.flows, self.forces) if field in x), self.gauges)
         rows = table[table["name"] == name] if len(table) and field in table else None
         return ([], []) if rows is None else (rows["time"].to_numpy(), rows[field].to_numpy())
 

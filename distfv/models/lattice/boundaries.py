@@ -54,7 +54,7 @@ class Boundaries:
         self.tallies, self._grid = dict[str, Tally](), grid
         self._outlets = {name: table.cells for name, table in links.outlets.items()}
         for name, table in links.outlets.items():
-            usual, (axis, sign) = backend.array(np.zeros((1, len(table.cells)))), grid.facing(name)
+            usual, (axis, sign) = backend.array(np.zeros((2, len(table.cells)))), grid.facing(name)
             self.tallies[name] = Tally(usual, subdomain.numbers(table.cells))
             if len(table.cells):
                 # It forgets in the time that sound takes to cross the grid.
