@@ -91,3 +91,15 @@ def job(tmp_path, monkeypatch):
         return found
 
     return read
+
+
+@pytest.fixture
+def small_cache(monkeypatch):
+    """Makes small lattices take wavefronts, of about three steps and two planes."""
+    from distfv.models.lattice import simulation, wavefront
+
+    def small(planes, cache_bytes, threads, *work):
+        monkeypatch.setattr(wavefront, "_SLAB_CELLS", 2 * planes.cells)
+        return wavefront.Wavefront(planes, 7 * planes.bytes, 1, *work)
+
+    monkeypatch.setattr(simulation, "Wavefront", small)

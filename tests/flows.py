@@ -5,6 +5,7 @@ import numpy as np
 from distfv import Execution
 from distfv.maps import as_map
 from distfv.models.flow import Body, Flow, FlowSide
+from distfv.models.lattice.problem import LatticeFlow
 from distfv.models.opening import open_model
 from tests.floods import alone, device
 
@@ -26,11 +27,11 @@ def started(flow, end=0, backend="cpu", world=None, **how):
     return model
 
 
-def flowing(grid, viscosity, end, velocity=None, sides=None, force=(), **more):
+def flowing(grid, viscosity, end, velocity=None, sides=None, force=(), lattice=None, **more):
+    """With `lattice`, which holds its choices, by that method."""
     forces = [as_map(grid, "force", x) for x in force]
-    return started(
-        Flow(grid, viscosity, maps(grid, **velocity or {}), sides or {}, force=forces, **more), end
-    )
+    flow = Flow(grid, viscosity, maps(grid, **velocity or {}), sides or {}, force=forces, **more)
+    return started(flow if lattice is None else LatticeFlow(flow, [end], **lattice), end)
 
 
 def field(model, name):

@@ -233,4 +233,5 @@ def test_selftest(distfv, backend_name):
 def test_bench_prints_one_object(distfv):
     report = json.loads(distfv("bench", "flood", "--cells", 2500, "--json", ranks=2).stdout)
     assert report["rate"] == pytest.approx(2500 * report["steps"] / report["seconds"] / 1e6)
-    assert distfv("bench", "--cells", 900).stdout.count("M updates/s") == 28
+    every = distfv("bench", "--cells", 900, "--precision", "double").stdout
+    assert every.count("M updates/s") == 17

@@ -6,6 +6,8 @@ import pytest
 
 from distfv import InputError, Simulation, open_results
 from distfv.case.build import read_job
+from distfv.io.folder import Folder
+from distfv.io.pictures import draw, watch
 from tests import files
 
 POISSON = """
@@ -99,3 +101,47 @@ def test_bad_keys_are_named(tmp_path, case, override, message):
     (tmp_path / "case.toml").write_text(case)
     with pytest.raises(InputError, match=message):
         read_job(tmp_path / "case.toml", [override])
+
+
+LATTICE = WAKE.replace("incompressible", "lattice-boltzmann").replace(", scalar = 21", "")
+LATTICE = "\n".join(line for line in LATTICE.splitlines() if not line.startswith("scalar"))
+
+
+def test_a_lattice_goes_on_from_odd_and_even_steps_on_other_ranks(distfv, tmp_path):
+    (tmp_path / "case.toml").write_text(LATTICE.replace("0.1 }", "0.013 }"))
+    printed, steps = distfv("run", "case.toml", "-o", "whole").stdout, set()
+    assert "Mach number" in printed
+    assert "relaxation time" in printed
+    for ranks in (1, 2, 1):
+        distfv(
+            "run", "case.toml", "-o", "parts", "--resume", "--max-wall", 0, status=75, ranks=ranks
+        )
+        steps.add(files.summary(tmp_path / "parts")["steps"] % 2)
+    distfv("run", "case.toml", "-o", "parts", "--resume")
+    assert steps == {0, 1}
+    for name in ("fields.nc", "gauges.csv", "forces.csv", "ledger.csv"):
+        assert (tmp_path / "whole" / name).read_bytes() == (tmp_path / "parts" / name).read_bytes()
+    cell = open_results(tmp_path / "whole").isel(time=-1, x=24, y=12)
+    for name, value in files.gauges(tmp_path / "whole").iloc[-1, 2:].items():
+        assert value == pytest.approx(cell[name].item())
+
+
+def test_a_running_flow_is_watched_and_then_filmed(distfv, tmp_path):
+    small = "--set", "grid.spacing=0.25", "--set", "time.end=1", "--set", "precision=double"
+    distfv("run", "sphere", "-o", "out", *small)
+    folder = Folder(tmp_path / "out")
+    ending = folder.summary.rename(tmp_path / "summary.json")
+    drawings = watch(folder, cut="Y = 1.4")
+    assert {x.name for x in next(drawings)} == {
+        "flow.png",
+        "slices.png",
+        "forces.png",
+        "report.html",
+    }
+    assert "refresh" in (folder.path / "report.html").read_text()
+    ending.rename(folder.summary)
+    assert folder.path / "flow.gif" in [*drawings][-1]
+    assert "refresh" not in (folder.path / "report.html").read_text()
+    for cut in ("y=9", "q=1", "y"):
+        with pytest.raises(InputError, match="--slice"):
+            draw(folder, cut=cut)

@@ -16,7 +16,7 @@ from distfv.backends.gpu import gpu_source
 from distfv.backends.known_answer import check_device
 from distfv.codegen.schedule import Schedule
 from distfv.examples.gases import four_quadrants, wind_tunnel
-from distfv.examples.liquids import taylor_green, warm_wake
+from distfv.examples.liquids import lattice_wake, taylor_green, warm_wake
 from distfv.examples.synthetic import (
     catchment_storm,
     obstacle_course,
@@ -86,6 +86,12 @@ def all_kernels(real):
         open_model(gas, alone(), backend, Execution()).run(0.1)
     for flow in (warm_wake(real), warm_wake(real, (21, 14), 0.05), taylor_green(200, real)):
         open_model(flow, alone(), backend, Execution()).run(2)
+    for velocities in ("D3Q19", "D3Q27"):
+        choices = {"collision": "cumulant", "smagorinsky": 0.1, "is_half": real == "float32"}
+        lattice = lattice_wake(
+            real, velocities=velocities, **choices if velocities == "D3Q27" else {}
+        )
+        open_model(lattice, alone(), backend, Execution())
     transport, grid = HostTransport(alone(), backend), grid_of((5, 4, 3))
     for method, preconditioner in zip(METHODS, PRECONDITIONERS[::-1], strict=True):
         LinearSystem(grid, Diffusion(), Settings(method, preconditioner), transport, real)

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from mpi4py import MPI
 
-from distfv import InputError
-from distfv.examples.liquids import warm_wake
+from distfv import Execution, InputError
+from distfv.examples.liquids import lattice_wake, warm_wake
 from distfv.linalg import Diffusion, Neumann, Solver
-from tests.floods import everyone, grid_of
+from distfv.models.flow import Flow, FlowSide
+from distfv.models.lattice.problem import LatticeFlow
+from distfv.models.lattice.start import Start
+from tests.floods import device, everyone, grid_of
 from tests.flows import started
 from tests.networks import direct_solution, rough_problem
 
@@ -61,3 +64,35 @@ def test_a_viscous_flow_does_not_depend_on_the_cuts(cells, viscosity):
         both = (getattr(model.readings, read)([6]) for model in (shared, single))
         np.testing.assert_allclose(*both, 1e-5, 1e-6)
     assert shared.accounts() == pytest.approx(single.accounts(), rel=1e-5, abs=1e-8)
+
+
+def outcome(model):
+    readings = model.readings
+    return (
+        model.checksum(),
+        model.accounts(),
+        *(x([0]).tolist() for x in (readings.gauges, readings.flows)),
+    )
+
+
+@pytest.mark.parametrize("cells", [(21, 14, 9), (9, 23), (5, 4)], ids=str)
+def test_a_lattice_has_the_same_bits_with_bodies_across_seams(cells):
+    flow = lattice_wake("float64", cells)
+    assert outcome(started(flow, 9, world=everyone())) == outcome(started(flow, 9))
+
+
+@pytest.mark.parametrize("cells", [(9, 150), (9, 6, 150)], ids=str)
+def test_wavefronts_meet_at_seams(small_cache, cells):
+    flow = lattice_wake("float64", cells)
+    shared = started(flow, 9, world=everyone())
+    assert shared._wavefront.depth > 1
+    assert outcome(shared) == outcome(started(flow, 9, wavefront=False))
+
+
+def test_only_populations_that_cross_a_seam_are_sent():
+    flow = Flow(
+        grid_of((7, 5, 30 * everyone().size)), 1.0, boundaries={"default": FlowSide("periodic")}
+    )
+    start = Start(LatticeFlow(flow, [1]), everyone(), device(), Execution())
+    for plan in start.plans:
+        assert sum(map(len, plan.sends.values())) == 2 * 5 * (7 * 5)

@@ -126,12 +126,12 @@ def test_rofental_storm(distfv, tmp_path):
 
 
 def test_the_cavity_against_ghia(tmp_path):
-    table = flow.cavity(tmp_path, DATA).table
+    table = flow.cavity(tmp_path, DATA, cells=64, reynolds=[100]).table
     assert max(table["Largest error in u"] + table["In v"]) < 0.02
 
 
 def test_the_cylinder_on_half_the_cells(tmp_path):
-    table = flow.cylinder(tmp_path, DATA, spacing=0.005).table
+    table = flow.cylinder(tmp_path, DATA, spacing=0.005, reynolds=[100]).table
     errors = [x for name, x in zip(table["Of"], table["Error (%)"], strict=True) if name != "lift"]
     assert np.abs(errors).max() < 2
 

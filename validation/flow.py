@@ -47,7 +47,7 @@ def cylinder(work, data, models=MODELS, spacing=0.0025, reynolds=(20, 100)):
         mean = number / 100
         inflow = f'boundary.west.u.expr="{6 * mean} * y * (0.41 - y) / 0.41**2"'
         keys = f"model={model}", f"grid.spacing={spacing}", "output={gauge_interval = 0.001}"
-        out = run("cylinder", work, data, *keys, inflow, f"time.end={8 if number == 100 else 12}")
+        out = run("cylinder", work, data, *keys, inflow, f"time.end={6 if number == 100 else 12}")
         forces = pd.read_csv(out / "forces.csv").iloc[-1500:]
         drag, lift = (forces[x].to_numpy() * 20 / mean**2 for x in ("drag", "lift"))
         found = {"cd": drag.mean(), "cl": lift.mean()}

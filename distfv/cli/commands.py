@@ -30,7 +30,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier re
 
 _BENCHMARKS = (
     "shallow-water, terrain, quadrant, tenth, flood, catchment, euler, euler-3d, cavity, "
-    "taylor-green, cg, multigrid, multigrid-3d"
+    "taylor-green, d2q9, d3q19, d3q27, cg, multigrid, multigrid-3d"
 )
 
 

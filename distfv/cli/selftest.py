@@ -12,13 +12,12 @@ from distfv.backends.known_answer import check_device
 from distfv.cli.opening import describe_ranks
 from distfv.errors import InputError
 from distfv.examples.gases import wind_tunnel
-from distfv.examples.liquids import warm_wake
+from distfv.examples.liquids import lattice_wake, warm_wake
 from distfv.examples.synthetic import obstacle_course, stormy_sea
 from distfv.grid import Grid
 from distfv.maps import Map
 from distfv.models.flow import Flow
-from distfv.models.laws.problem import Problem
-from distfv.models.opening import open_model
+from distfv.models.opening import SteppedProblem, open_model
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.simulation import Simulation
@@ -51,10 +50,11 @@ def run_selftest(world: World, backend_name: str) -> None:
 
 def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
     yield "dam break against Ritter's solution", _matches_ritter(world, backend)
-    problems: dict[str, Flood | Problem] = {
+    problems: dict[str, SteppedProblem] = {
         "a river flood in float64": obstacle_course("float64", "outflow"),
         "a sea in float32": stormy_sea("float32"),
         "a gas in float64": wind_tunnel("float64"),
+        "a lattice in float32": lattice_wake("float32"),
     }
     wake = warm_wake("float64")
     with world.together():
@@ -92,7 +92,7 @@ def _matches_ritter(world: World, backend: Backend) -> bool:
 
 
 def _outcome(
-    problem: Flood | Problem, world: World, backend: Backend, execution: Execution
+    problem: SteppedProblem, world: World, backend: Backend, execution: Execution
 ) -> object:
     simulation = open_model(problem, world, backend, execution)
     for time in (4.0, 10.0):

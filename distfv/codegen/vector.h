@@ -49,7 +49,16 @@ INLINE vector from_bits_vector(vector a) { return CONVERT((floats)CONVERT(a, int
 INLINE vector ceil_vector(vector a) { EACH_LANE a[lane] = SCALAR(ceil)(a[lane]); return a; }
 
 #ifdef NATIVE
+#if defined(__clang__) || VECTOR_BYTES == 64
 #include <immintrin.h>
+#else /* The whole header takes GCC longer to read than most kernels do to compile. */
+#define _IMMINTRIN_H_INCLUDED
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <fmaintrin.h>
+#include <f16cintrin.h>
+#endif
 INLINE vector fma_vector(vector a, vector b, vector c) { return NATIVE(fmadd)(a, b, c); }
 INLINE vector sqrt_vector(vector a) { return NATIVE(sqrt)(a); }
 INLINE vector minimum_vector(vector a, vector b) { return NATIVE(min)(a, b); }

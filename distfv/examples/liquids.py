@@ -1,13 +1,17 @@
 """Viscous flows made of formulas, for benchmarks and self-tests."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from distfv.grid import Grid
+from distfv.kernels.lattice.derivation import LATTICES
 from distfv.maps import Map, as_map
 from distfv.models.flow import Body, Flow, FlowSide, Scalar
+from distfv.models.lattice.problem import SOUND, LatticeFlow
 
 
 def cube(ndim: int, cells: int, side: float = 1) -> Grid:
@@ -60,5 +64,26 @@ def warm_wake(real: str, cells: tuple[int, ...] = (21, 14, 9), viscosity: float 
     )
 
 
+def lattice_cavity(name: str, cells: int, real: str) -> LatticeFlow:
+    """At a relaxation rate of 1.8 and a lid speed of 0.05 cells a step."""
+    grid = cube(ndim := LATTICES[name][0], cells)
+    flow = cavity(cells, real, ndim, (1 / 1.8 - 0.5) / 3 / 0.05 * grid.spacing[0])
+    return LatticeFlow(flow, [1e6], name, mach=0.05 / SOUND)
+
+
+def lattice_wake(real: str, cells: tuple[int, ...] = (21, 14, 9), **choices: Any) -> LatticeFlow:
+    """The wake without its scalar."""
+    flow = warm_wake(real, cells, 0.6)
+    sides = {name: replace(side, scalar=None) for name, side in flow.boundaries.items()}
+    bodies = [replace(body, scalar=None) for body in flow.bodies]
+    return LatticeFlow(
+        replace(flow, boundaries=sides, bodies=bodies, scalar=None), [10.0], **choices
+    )
+
+
 #: Each makes a problem from a number of cells and a precision.
-BENCHMARKS: dict[str, Callable[[int, str], Flow]] = {"cavity": cavity, "taylor-green": taylor_green}
+BENCHMARKS: dict[str, Callable[[int, str], Flow | LatticeFlow]] = {
+    "cavity": cavity,
+    "taylor-green": taylor_green,
+    **{name.lower(): partial(lattice_cavity, name) for name in LATTICES},
+}

@@ -31,9 +31,10 @@ class Surface:
             raise InputError(f"{path} holds no triangles: it is not STL, or has been cut short")
         if loose := (np.unique(mesh.edges_sorted, axis=0, return_counts=True)[1] % 2).sum():
             raise InputError(f"{path} is not closed, so it has no inside: {loose} edges are loose")
-        trimesh.repair.fix_winding(mesh)
         self._igl, self._bounds = igl, mesh.bounds
         self._points, self._faces = np.array(mesh.vertices), np.array(mesh.faces, np.int64)
+        if not mesh.is_winding_consistent:
+            self._faces = igl.bfs_orient(self._faces)[0]
 
     def distance(self, coordinates: Sequence[Any], near: float) -> NDArray[np.float64]:
         """Negative inside. Points further than `near` from its bounds get the distance to those."""

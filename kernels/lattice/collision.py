@@ -9,6 +9,9 @@ from distfv.kernels.ops import Value, fused, sqrt, total
 #: The product of TRT's two relaxation times, less a half each. It cancels the leading error of
 #: diffusion, and puts walls in the same place at any viscosity (Ginzburg 2012).
 _MAGIC = 1 / 6
+#: The cumulant kind relaxes more slowly by this times the square of the stress. That is of fourth
+#: order where a flow is resolved, and stops the corners of a moving wall from ringing up.
+_LIMITER = 20.0
 
 
 def to_moments(lattice: Lattice, f: Sequence[Value]) -> dict[Key, Value]:
@@ -65,6 +68,7 @@ class Collision(NamedTuple):
         if self.kind == "cumulant":
             bulk = total(stress[: lattice.ndim]) * (1 / lattice.ndim)
             shear = [x - bulk for x in stress[: lattice.ndim]] + stress[lattice.ndim :]
+            time = time + _LIMITER * total(x * x for x in shear)
             return from_moments(
                 lattice, lattice.gaussian(*state, [(1 - 1 / time) * x for x in shear])
             )

@@ -13,8 +13,9 @@ from distfv.models.flow import Flow
 from distfv.models.quantities import Quantity
 
 SOUND = 1 / math.sqrt(3)
-#: The largest Reynolds number of a cell at which each collision has been found stable.
-_MOST_REYNOLDS = {"bgk": 20, "trt": 20, "cumulant": 1000}
+#: The largest Reynolds number of a cell for each collision. Beyond it the first two blow up, and
+#: only its limiter holds the third.
+_MOST_REYNOLDS = {"bgk": 12, "trt": 12, "cumulant": 1000}
 #: The range of the default top speed, in cells a step.
 _SLOWEST, _FASTEST = 0.02, 0.1
 #: Within it, the speed is this many over the cells across the domain, so that the error of
@@ -110,7 +111,7 @@ class LatticeFlow:
             return f"fluid.viscosity: a lattice is unstable without any. Give some, or {remedy}"
         cells = " x ".join(str(math.ceil(n * finer)) for n in self.grid.cells)
         return (
-            f"the lattice would be unstable: at {speed:.3g} m/s, a cell's Reynolds number is "
+            f"the grid is too coarse for a stable lattice: at {speed:.3g} m/s, a cell's Reynolds number is "
             f"{reynolds:.3g}, and the {collision} collision "
             f"holds {_MOST_REYNOLDS[collision]}. It needs a resolution of {cells} cells, a "
             f"spacing of {self.grid.spacing[0] / finer:.3g} m; or else {remedy}"
