@@ -26,8 +26,8 @@ def test_multigrid_does_not_depend_on_the_cuts(cells, kinds):
     grid = grid_of(cells)
     operator, source = rough_problem(grid, kinds)
     shared, single = (Solver(grid, operator, comm=x).solve(source) for x in (None, MPI.COMM_SELF))
-    assert abs(shared.iterations - single.iterations) <= 1
-    np.testing.assert_allclose(shared.gather(), single.values, atol=1e-6)
+    assert shared.iterations == single.iterations
+    assert np.array_equal(shared.gather(), single.values, equal_nan=True)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Calls a kernel function with tracing values and records what it reads and writes.
 
 There are two kinds of kernel. A *stencil* runs on every cell of a list of boxes and sees fields
-as values that it can shift. An *item* kernel runs on a range of numbers, one of which it gets as its
-first argument, and indexes arrays as it likes. In both, every read sees memory as it was before
+as values that it can shift. An *item* kernel runs on each of a range of numbers, which it gets as
+its first argument, and indexes arrays as it likes. In both, every read sees memory as it was before
 the kernel's own writes.
 
 Arguments are given by name, and may be bundled in tuples, named or not. An `ArrayType` becomes

@@ -39,7 +39,7 @@ def warm_wake(real: str, cells: tuple[int, ...] = (21, 14, 9), viscosity: float 
     def ball(*centre: float) -> Map:
         def distance(*place: Any) -> Any:
             pairs = zip(place, np.multiply(centre[: len(cells)], cells), strict=True)
-            return np.sqrt(sum((x - 2 * x0) ** 2 for x, x0 in pairs)) - cells[1] / 3
+            return np.sqrt(sum((x - 2 * x0) ** 2 for x, x0 in pairs)) - min(cells[:2]) / 3
 
         return as_map(grid, "distance", distance)
 

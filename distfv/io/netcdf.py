@@ -128,7 +128,9 @@ def _define_axes(dataset: netCDF4.Dataset, grid: Grid) -> tuple[str, ...]:
         dataset.createDimension(name, cells)
         units, standard = _ANGLES.get(name, ("m", f"projection_{axis}_coordinate"))
         described = {"units": units, "axis": axis.upper(), "long_name": f"{name} of cell centre"}
-        if axis != "z":
+        if grid.ndim == 3:  # ParaView would take X and Y for angles, and wrap the grid on a globe
+            del described["axis"]
+        else:
             described["standard_name"] = standard
         dataset.createVariable(name, "f8", (name,)).setncatts(described | {"outer_edges": bounds})
     return grid.axes[::-1]

@@ -80,26 +80,35 @@ class Multigrid:
         if not self._coarser:
             return []
         if guard not in self._corrections:
-            merging, space, coarse = self._merging, self._space, self._coarser._space
-            r, u = coarse.vector(), coarse.vector()
-            # A residual must not wrap round, or an odd grid's last cell would gain a child.
-            closed = replace(space.subdomain, periodic=(False,) * len(space.subdomain.periodic))
-            seams = Space(closed, space.transport, self.real)
-            width = int(merging.splits_pairs)
-
-            def transfer(function: Any, box: Box, fine: Array, other: Array) -> Launch:
-                cells = space.backend.array(merging.families(box))
-                named = {"fine": fine, "coarse": other, "cells": cells, "strides": merging.strides}
-                return space.backend.items(function, box.size, guard, **named)
-
-            self._corrections[guard] = [
-                *seams.exchange(self._left, width),
-                transfer(restrict, merging.coarse.box, self._left, r),
-                *self._coarser.bind(r, u, guard),
-                *coarse.exchange(u, width),
-                transfer(prolong, merging.parents, self._x, u),
-            ]
+            self._corrections[guard] = self._plan_correction(self._coarser, guard)
         return self._corrections[guard]
+
+    def _plan_correction(self, coarser: "Multigrid", guard: Guard | None) -> list[Launch]:
+        merging, space, left = self._merging, self._space, self._left
+        r, u = coarser._space.vector(), coarser._space.vector()
+
+        def transfer(
+            function: Any, cells: Any, strides: Any = merging.strides, **arrays: Array
+        ) -> Launch:
+            named = {"cells": space.backend.array(cells), "strides": strides, **arrays}
+            return space.backend.items(function, cells.shape[1], guard, **named)
+
+        families = merging.families()
+        solving = [transfer(restrict, families, fine=left, coarse=r), *coarser.bind(r, u, guard)]
+        if not merging.splits_pairs:
+            return [*solving, transfer(prolong, families, fine=self._x, coarse=u)]
+        # A rank may own no coarse cell, so corrections cross a seam in the first children. Nothing
+        # may wrap round, or an odd grid's last cell would gain a child.
+        closed = replace(space.subdomain, periodic=(False,) * len(space.subdomain.periodic))
+        crossing = Space(closed, space.transport, self.real).exchange(left, 1)
+        firsts = merging.first_children(merging.parents)
+        return [
+            *crossing,
+            *solving,
+            transfer(restrict, families[::-1], (), fine=u, coarse=left),
+            *crossing,
+            transfer(prolong, np.array([firsts, firsts]), fine=self._x, coarse=left),
+        ]
 
 
 @dataclass
@@ -128,11 +137,16 @@ class _Merging:
         self.splits_pairs = any((box.lo % ratios).any() for box in fine.windows if box)
         self.strides = tuple(float(fine.layout.strides[a]) for a in np.flatnonzero(ratios > 1))
 
-    def families(self, box: Box) -> NDArray[Any]:
-        """The places of some coarse cells, and of their first children."""
+    def first_children(self, box: Box) -> NDArray[Any]:
+        """The places of those of some coarse cells."""
         firsts = (ratio * i for ratio, i in zip(self.ratios, box.ranges(), strict=True))
-        places = [self.coarse.layout.indices(box), self.fine.layout.index(firsts).ravel()]
-        return np.array(places, np.int32 if self.fine.layout.size < 2**31 else np.int64)
+        places = self.fine.layout.index(firsts).ravel()
+        return places.astype(np.int32 if self.fine.layout.size < 2**31 else np.int64)
+
+    def families(self) -> NDArray[Any]:
+        """The places of this rank's coarse cells, and of their first children."""
+        firsts = self.first_children(self.coarse.box)
+        return np.array([self.coarse.layout.indices(self.coarse.box), firsts], firsts.dtype)
 
     def coarsened(self, network: Conductances, space: Space) -> Conductances:
         """Collective."""

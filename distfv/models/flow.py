@@ -127,7 +127,7 @@ class Flow:
         gauges: Mapping[str, Index],
         is_touched: Sequence[bool],
     ) -> int:
-        """Collective: the cells of fluid. `is_touched` says which bodies this rank's fluid meets."""
+        """Collective: the cells of fluid. `is_touched` says which bodies this rank's meet."""
         if is_fluid is None:
             return self.grid.box.size
         world, layout = subdomain.world, subdomain.layout

@@ -42,10 +42,10 @@ def let_out(
 ) -> None:
     """An open side copies the cells inside it, with the density that sets its pressure.
 
-    `usual` has slow means of the speed and the density. A change of speed meets the impedance of the
-    fluid, so that sound leaves; mirroring the density makes the steady pressure zero on the side.
-    Fluid that enters has lost pressure, as if from rest.
-    `table` has the cell, and for each inward velocity the cell to copy, or -1 if it has another rule.
+    `usual` has slow means of the speed and the density. A change of speed meets the impedance of
+    the fluid, so that sound leaves; mirroring the density makes the steady pressure zero on the
+    side. Fluid that enters has lost pressure, as if from rest. `table` has the cell, and for each
+    inward velocity the cell to copy, or -1 if another rule holds.
     """
     lattice, cell = cells.lattice, table[0, i]
     *u, density = macroscopic(Collision(lattice, "", 0), cells.leaving(cell))
@@ -67,8 +67,8 @@ def _bounced(
 ) -> list[tuple[int, Value, Value, Value]]:
     """For each velocity: whether it meets a body, what leaves along it, and what comes back.
 
-    That is interpolated for the share of the link before the surface, which `gaps` has, or else zero
-    (Bouzidi, Firdaouss and Lallemand 2001).
+    That is interpolated (Bouzidi, Firdaouss and Lallemand 2001). `gaps` has the share of each link
+    that lies before the surface, or zero.
     """
     lattice, leaving, links = cells.lattice, cells.leaving(cell), []
     for k in (k for k, c in enumerate(lattice.velocities) if any(c)):

@@ -14,7 +14,7 @@ from distfv.kernels.totals import exact_parts
 
 
 def whereabouts(lattice: Lattice, parity: int, k: int) -> tuple[int, Key]:
-    """The row of the population that leaves a cell along velocity k, and its offset from the cell."""
+    """The row of what leaves a cell along velocity k, and its offset from the cell."""
     c = lattice.velocities[k]
     return (k, c) if parity else (lattice.opposite(k), (0,) * len(c))
 

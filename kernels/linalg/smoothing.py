@@ -65,7 +65,7 @@ def smooth_up(level: Level, weights: Sequence[Value], r: Memory, x: Memory, u: M
 
 def _children(first: Value, strides: Sequence[Value]) -> list[Value]:
     steps = [(0, to_index(stride)) for stride in strides]
-    return [first + total(some) for some in itertools.product(*steps)]
+    return [total([first, *some]) for some in itertools.product(*steps)]
 
 
 def restrict(i: Value, fine: Memory, coarse: Memory, cells: Memory, strides: Memory) -> None:

@@ -30,7 +30,7 @@ class Torus(Table):
 
 
 class Shape(Table):
-    """One solid about the origin, then its parts, and last its place. A 2-D grid cuts it at z = 0."""
+    """A solid about the origin, then its parts, and last its place. A 2-D grid is at z = 0."""
 
     rivals = ("distance", "sphere", "box", "cylinder", "torus", "stl")
 

@@ -94,7 +94,7 @@ class FlowSolver(Table):
 
 
 class Lattice(Table):
-    """Only `model = "lattice-boltzmann"` reads it. See [lattice Boltzmann](lattice-boltzmann.md)."""
+    """Only the [lattice Boltzmann](lattice-boltzmann.md) model reads it."""
 
     velocities: Annotated[Literal["d2q9", "d3q19", "d3q27"], AnyCase] | None = None
     """By default D2Q9 or D3Q19."""

@@ -64,9 +64,9 @@ class Current(Flow):
             streaks = self._streaks[frame % len(self._run.times)]
             axes.add_collection(LineCollection(streaks, colors="w", linewidths=0.6), autolim=False)
         elif title == "speed" and min(map(len, plane.centres)) > 1:
-            even = [np.linspace(x[0], x[-1], len(x)) for x in plane.centres]
-            velocity = [plane.values(name, frame) for name in plane.components]
-            axes.streamplot(*even, *velocity, color="w", linewidth=0.5, arrowsize=0.6)
+            x, y = (np.linspace(some[0], some[-1], len(some)) for some in plane.centres)
+            u, v = (plane.values(name, frame) for name in plane.components)
+            axes.streamplot(x, y, u, v, color="w", linewidth=0.5, arrowsize=0.6)
             axes.set(xlim=plane.bounds[0], ylim=plane.bounds[1])
 
     def _speed(self, plane: Plane, frame: int) -> Any:

@@ -69,7 +69,7 @@ class Links:
         self.bodies = self._bodies(surfaces) if surfaces else None
 
     def _entries(self, c: Key) -> Iterator[tuple[Box, list[str]]]:
-        """The boxes of cells that receive from outside along `c`, and the sides that are crossed."""
+        """The boxes of cells that receive from outside along `c`, and the sides crossed."""
         box, choices = self._layout.box, []
         for axis, (step, lo, hi) in enumerate(zip(c, box.lo, box.hi, strict=True)):
             first = lo if step > 0 else hi - 1
@@ -118,10 +118,10 @@ class Links:
         self.wanted.append((cells[is_far], sources[is_far], np.full(is_far.sum(), k)))
 
     def _pushes(self, k: int, box: Box, walls: list[str], along: Any) -> NDArray[np.float64]:
-        """At the middle of each link. Where two walls meet, neither drags fluid through the other."""
+        """At the middle of each link. Of two walls, neither drags fluid through the other."""
         grid, c, pushes = self._grid, self._lattice.velocities[k], np.zeros(box.shape)
         for name in walls:
-            axis, sign = grid.facing(name)
+            axis = grid.facing(name)[0]
             for component, source in self._flow.sides[name].velocity.items():
                 row = COMPONENTS.index(component)
                 if row < grid.ndim and c[row] and (row == axis or len(walls) == 1 or along[row]):

@@ -37,7 +37,7 @@ class Populations:
 
 
 def places(lattice: Lattice, layout: Layout, cells: Any, ks: Any) -> NDArray[Any]:
-    """By parity, where what leaves some cells along velocities `ks` is, counted through the rows."""
+    """By parity, the places of what leaves some cells along `ks`, counted through the rows."""
     homes = [
         [whereabouts(lattice, parity, k) for k in range(len(lattice.velocities))]
         for parity in (0, 1)

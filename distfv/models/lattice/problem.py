@@ -111,10 +111,10 @@ class LatticeFlow:
             return f"fluid.viscosity: a lattice is unstable without any. Give some, or {remedy}"
         cells = " x ".join(str(math.ceil(n * finer)) for n in self.grid.cells)
         return (
-            f"the grid is too coarse for a stable lattice: at {speed:.3g} m/s, a cell's Reynolds number is "
-            f"{reynolds:.3g}, and the {collision} collision "
-            f"holds {_MOST_REYNOLDS[collision]}. It needs a resolution of {cells} cells, a "
-            f"spacing of {self.grid.spacing[0] / finer:.3g} m; or else {remedy}"
+            f"the grid is too coarse for a stable lattice: at {speed:.3g} m/s, a cell's Reynolds "
+            f"number is {reynolds:.3g}, and the {collision} collision holds "
+            f"{_MOST_REYNOLDS[collision]}. It needs a resolution of {cells} cells, a spacing of "
+            f"{self.grid.spacing[0] / finer:.3g} m; or else {remedy}"
         )
 
 

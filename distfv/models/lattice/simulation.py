@@ -231,4 +231,5 @@ class LatticeSimulation(SteppedModel):
         place = f"by t = {self.time:.8g} s (step {self.steps}) in {cell}"
         if math.isinf(rate):
             return f"the lattice became unstable {place}. Use more cells, or lattice.smagorinsky"
-        return f"the flow came near the lattice's speed of sound {place}. Give its top speed as lattice.speed"
+        remedy = "Give its top speed as lattice.speed, or use more cells"
+        return f"the flow came near the lattice's speed of sound {place}. {remedy}"
