@@ -59,7 +59,7 @@ class CpuBackend(Backend):
     def cache_bytes(self) -> int:
         """The part of the last cache that data can be counted on to stay in."""
         sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-        return max((int(x.read_text().strip("K\n")) << 10 for x in sizes), default=8 << 20) * 5 // 8
+        return max((int(x.read_text().strip("K\n")) << 10 for x in sizes), default=8 << 20) * 7 // 8
 
     def _try_flags(self, flags: Sequence[str], text: str) -> bool:
         """Keep some compiler flags if they build a small library that loads."""

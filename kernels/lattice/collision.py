@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from distfv.kernels.lattice.derivation import Key, Lattice
-from distfv.kernels.ops import Value, fused, sqrt, total
+from distfv.kernels.ops import Value, fused, maximum, minimum, sqrt, total
 
 #: The product of TRT's two relaxation times, less a half each. It cancels the leading error of
 #: diffusion, and puts walls in the same place at any viscosity (Ginzburg 2012).
 _MAGIC = 1 / 6
-#: The cumulant kind relaxes more slowly by this times the square of the stress. That is of fourth
+#: The cumulant kind overshoots less, by this times the square of the stress. That is of fourth
 #: order where a flow is resolved, and stops the corners of a moving wall from ringing up.
-_LIMITER = 20.0
+_LIMITER = 60.0
 
 
 def to_moments(lattice: Lattice, f: Sequence[Value]) -> dict[Key, Value]:
@@ -68,10 +68,9 @@ class Collision(NamedTuple):
         if self.kind == "cumulant":
             bulk = total(stress[: lattice.ndim]) * (1 / lattice.ndim)
             shear = [x - bulk for x in stress[: lattice.ndim]] + stress[lattice.ndim :]
-            time = time + _LIMITER * total(x * x for x in shear)
-            return from_moments(
-                lattice, lattice.gaussian(*state, [(1 - 1 / time) * x for x in shear])
-            )
+            keep = 1 - 1 / time
+            keep = minimum(keep + _LIMITER * total(x * x for x in shear), maximum(keep, 0.0))
+            return from_moments(lattice, lattice.gaussian(*state, [keep * x for x in shear]))
         gains = 1 / time, 1 / (0.5 + _MAGIC / (time - 0.5) if self.kind == "trt" else time)
         return from_moments(
             lattice, lattice.relaxed([1 - x for x in gains], gains, *state, m.values())

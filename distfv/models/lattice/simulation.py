@@ -112,7 +112,7 @@ class LatticeSimulation(SteppedModel):
                 for parity in (0, 1)
             ]
         )
-        self._wavefront = None
+        self._wavefront: Wavefront | None = None
         is_slab = box and box.extent[:-1] == self.grid.cells[:-1]
         if isinstance(self.backend, CpuBackend) and is_slab and self._execution.wavefront:
 
@@ -131,7 +131,7 @@ class LatticeSimulation(SteppedModel):
                 size,
             )
             cache_bytes = self.backend.cache_bytes // self.subdomain.world.local_size
-            self._wavefront = Wavefront(
+            front = Wavefront(
                 planes,
                 cache_bytes,
                 self.backend.threads,
@@ -139,14 +139,17 @@ class LatticeSimulation(SteppedModel):
                 boundaries.launches,
                 update,
             )
+            self._wavefront = front if front.depth else None
 
     def advance(self, stop: float, pause: float = math.inf, most: int = STRIDE) -> None:
         """A time between two steps is taken to be that of the later one."""
         first, dt, goal = self.steps, self.units.step, min(stop, pause)
         last = math.ceil(goal / dt - 1e-6)
-        count = max(min(last - first, most, max(self.stepper.batch, 8), STRIDE - first % STRIDE), 0)
-        is_fronted = self._wavefront and self._wavefront.depth and self.replay.seconds is None
-        (self._wavefront if is_fronted and self._wavefront else self.replay).run(first, count)
+        front = self._wavefront if self.replay.seconds is None else None
+        depth = front.depth if front else 1
+        batch = math.ceil(self.stepper.batch / depth) * depth
+        count = max(min(last - first, most, batch, STRIDE - first % STRIDE), 0)
+        (front or self.replay).run(first, count)
         steps = first + count
         is_there = steps >= last
         time = min(max(steps * dt, goal if is_there else 0), stop)

@@ -57,14 +57,13 @@ class Wavefront:
         depth = min((room - self._thickness - 1) // self._skew + 1, _MOST_STEPS)
         depth = min(depth, count // (4 * self._skew) + 1) if any(planes.seams) else depth
         self.depth = 0 if count <= max(room, self._thickness) else max(depth, 1)
-        self._passes: dict[tuple[int, int], list[Launch]] = {}
+        self._pass = cache(lambda *key: [x for x in self._launches(*key) if x is not nothing])
+        for parity in (0, 1) if self.depth else ():
+            self._pass(parity, self.depth)
 
     def run(self, first: int, count: int) -> None:
         for step in range(first, first + count, self.depth):
-            key = step % 2, min(self.depth, first + count - step)
-            if key not in self._passes:
-                self._passes[key] = [x for x in self._launches(*key) if x is not nothing]
-            for launch in self._passes[key]:
+            for launch in self._pass(step % 2, min(self.depth, first + count - step)):
                 launch()
 
     def _launches(self, parity: int, depth: int) -> Iterator[Launch]:
