@@ -1,5 +1,6 @@
 """Where each cell of a box, and of the ghost cells around it, lies in memory."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ Cells = NDArray[np.int64]
 
 #: Rows start on a multiple of this many entries: a cache line, in single precision.
 ALIGNMENT = 16
+#: Large arrays would all start at the same place in a page, and so fight for the same cache sets.
+_PAGE, _STAGGER = 4096, itertools.count(0, 11 * 64)
 
 
 def _padded(entries: int) -> int:
@@ -27,8 +30,8 @@ def _padded(entries: int) -> int:
 
 def aligned_zeros(shape: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
+    memory = np.zeros(size + _PAGE, np.uint8)
+    start = (next(_STAGGER) - memory.ctypes.data) % _PAGE
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
