@@ -214,7 +214,7 @@ class Backend(ABC):
     def _shaped(
         self, schedule: Schedule, shape: Shape, layout: Layout, values: Mapping[str, Any]
     ) -> Stencil:
-        kernel, source = schedule.kernel, self._stencil_source(schedule, shape)
+        kernel, source = schedule.kernel, self._stencil_source(schedule, shape, layout)
         program = self._program(kernel, source)
         fixed = {**values, **_strides(layout)}
 
@@ -249,7 +249,7 @@ class Backend(ABC):
             stencil.set_boxes(as_boxes([sample.box], ndim))
             return lambda: (stencil(), self.synchronize())  # type: ignore[func-returns-value]
 
-        key = (str(self), shapes, self._stencil_source(schedule, shapes[0]).text)
+        key = (str(self), shapes, self._stencil_source(schedule, shapes[0], sample).text)
         start, compiled = time.perf_counter(), self.compile_seconds
         try:
             best = fastest(key, [partial(trial, shape) for shape in shapes])
@@ -292,7 +292,7 @@ class Backend(ABC):
         """The launch shapes that are worth trying, the default first."""
 
     @abstractmethod
-    def _stencil_source(self, schedule: Schedule, shape: Shape) -> Source: ...
+    def _stencil_source(self, schedule: Schedule, shape: Shape, layout: Layout) -> Source: ...
 
     @abstractmethod
     def _compile(self, source: Source) -> Any: ...

@@ -7,11 +7,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from distfv.backends import compiler
 from distfv.backends.base import Array, Backend, Launch, Mirror
+from distfv.backends.layout import Layout
 from distfv.backends.stencil import Shape
 from distfv.codegen import cpu
 from distfv.codegen.printer import Source
@@ -24,6 +26,8 @@ from distfv.grid import Index
 _TILE = {1: (4096, 1), 2: (1024, 1), 3: (256, 48)}
 #: The same for stencils that memory limits. Their planes fit the second cache.
 _LIGHT_TILE = {1: (4096, 1), 2: (2048, 1), 3: (256, 24)}
+#: Shorter rows have too few whole cache lines to gain by writing past the caches.
+_STREAMED_WIDTH = 64
 #: Interleaving independent chains of arithmetic hides their latency; GCC does so only on request.
 _SCHEDULING = ("-fno-tree-ter", "-fschedule-insns", "-fsched-pressure")
 _USES_OPENMP = "#include <omp.h>\nint most(void) { return omp_get_max_threads(); }\n"
@@ -97,8 +101,10 @@ class CpuBackend(Backend):
         width, height = _tile(schedule)
         return [Shape(width // narrower, height, 128) for narrower in (1, 2, 4)]
 
-    def _stencil_source(self, schedule: Schedule, shape: Shape) -> Source:
-        return cpu.stencil_source(schedule, _tile(schedule))
+    def _stencil_source(self, schedule: Schedule, shape: Shape, layout: Layout) -> Source:
+        is_large = 2 * layout.size * np.dtype(schedule.kernel.real).itemsize > self.cache_bytes
+        streams = is_large and layout.box.extent[0] >= _STREAMED_WIDTH and cpu.is_light(schedule)
+        return cpu.stencil_source(schedule, _tile(schedule), streams)
 
     def _compile(self, source: Source) -> Any:
         library = ctypes.CDLL(str(compiler.build(source.name, source.text, self._compiler)))

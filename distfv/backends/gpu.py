@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from distfv.backends.base import Array, Backend, Launch
+from distfv.backends.layout import Layout
 from distfv.backends.stencil import Shape
 from distfv.codegen import gpu
 from distfv.codegen.printer import Source
@@ -62,7 +63,7 @@ class GpuBackend(Backend):
             for length in (64, 32, 128)
         ]
 
-    def _stencil_source(self, schedule: Schedule, shape: Shape) -> Source:
+    def _stencil_source(self, schedule: Schedule, shape: Shape, layout: Layout) -> Source:
         return gpu.stencil_source(schedule, self.dialect, shape.group)
 
     def _bind(

@@ -39,9 +39,12 @@ def item_source(kernel: Kernel) -> Source:
     return out.source(header("cpu.h"), header("scalar.h"))
 
 
-def stencil_source(schedule: Schedule, tile: tuple[int, int]) -> Source:
-    """A stencil for boxes that are at most `tile` cells wide and high."""
-    return _Stencil(schedule, tile).source()
+def stencil_source(schedule: Schedule, tile: tuple[int, int], streams: bool = False) -> Source:
+    """A stencil for boxes that are at most `tile` cells wide and high.
+
+    With `streams`, fields that are only written go past the caches.
+    """
+    return _Stencil(schedule, tile, streams).source()
 
 
 def is_light(schedule: Schedule) -> bool:
@@ -59,8 +62,9 @@ def _flushing(out: Printer) -> Iterator[None]:
 
 
 class _Stencil:
-    def __init__(self, schedule: Schedule, tile: tuple[int, int]) -> None:
+    def __init__(self, schedule: Schedule, tile: tuple[int, int], streams: bool) -> None:
         self.schedule, self.kernel = schedule, schedule.kernel
+        self.streamed = self.kernel.only_written if streams else set()
         self.out = Printer(self.kernel, vector=True)
         # An odd number of cache lines, so that the rows spread over the cache's sets.
         self.pitch = (tile[0] + 2 * MARGIN) | 16
@@ -115,6 +119,8 @@ class _Stencil:
                 out.line("#pragma omp for schedule(dynamic)")
                 with out.block("for (int64 box = 0; box < count; ++box)"):
                     self._box()
+                if self.streamed:
+                    out.line("END_STREAMS;")
             for k, reduction in enumerate(reductions):
                 result = out.place(reduction.target)
                 fold = combine(reduction.op, result, f"partials[{k} * count + box]")
@@ -125,6 +131,8 @@ class _Stencil:
     def _box(self) -> None:
         out, stages = self.out, self.schedule.stages
         out.box("box")
+        if self.streamed:
+            out.line("const int whole_lines = WHOLE_LINES(first, width);")
         for k, reduction in enumerate(self.kernel.reductions):
             neutral = f"splat({identity(reduction.op)})"
             out.line(
@@ -177,7 +185,8 @@ class _Stencil:
         out.line(f"const int64 cell = {cell};")
         for stage in stages:
             for node, offset in self.prefetches.get(stage, ()):
-                out.line(f"__builtin_prefetch(&{field_place(node, offset)});")
+                test = "if (x >= whole_lines) " * (array_name(node) in self.streamed)
+                out.line(f"{test}__builtin_prefetch(&{field_place(node, offset)});")
             out.read = partial(self._read, stage)
             if stage is self.schedule.stages[-1]:
                 self._finish(lanes)
@@ -202,7 +211,8 @@ class _Stencil:
         place = field_place(target, self.schedule.offset(target))
         if store.when is not None and store.when.varying:
             value = f"where_vector({when}, {value}, {self._read(self.schedule.stages[-1], target)})"
-        return f"store{'_float16' * self.out.is_half(target)}(&{place}, {value}, {lanes});"
+        verb = "STREAM" if array_name(target) in self.streamed else "store"
+        return f"{verb}{'_float16' * self.out.is_half(target)}(&{place}, {value}, {lanes});"
 
     def _read(self, stage: Stage, node: Node) -> str | None:
         if node.op == "field":

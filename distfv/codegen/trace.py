@@ -74,6 +74,13 @@ class Kernel:
         return {array_name(target) for target in targets}
 
     @property
+    def only_written(self) -> set[str]:
+        """The arrays whose old values it never needs."""
+        kept = [store.target for store in self.stores if store.when is not None]
+        fields = {array_name(store.target) for store in self.stores}
+        return fields - {*map(array_name, [*walk(self.outputs), *kept])}
+
+    @property
     def is_single(self) -> bool:
         """Whether it computes in single precision, where subnormal numbers count as zero."""
         return any(x.dtype == "float32" for x in walk(self.outputs))

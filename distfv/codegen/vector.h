@@ -114,6 +114,16 @@ INLINE void store(real *p, vector a, int n) {
   if (__builtin_expect(n >= LANES, 1)) __builtin_memcpy(p, &a, sizeof a);
   else EACH_LANE if (lane < n) p[lane] = a[lane];
 }
+/* Only whole cache lines may go past the caches: one that is also stored to is very slow. */
+#ifdef NATIVE
+#define WHOLE_LINES(first, width) ((first) % (64 / REAL_BYTES) ? 0 : (width) & -(64 / REAL_BYTES))
+#define STREAM(p, a, n) if (x < whole_lines) NATIVE(stream)(p, a); else store(p, a, n)
+#define END_STREAMS _mm_sfence()
+#else
+#define WHOLE_LINES(first, width) 0
+#define STREAM store
+#define END_STREAMS
+#endif
 
 #if defined(__FLT16_MAX__)
 INLINE vector load_float16(const unsigned short *p) {
