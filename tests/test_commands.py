@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+import tomllib
 
 import netCDF4
 import numpy as np
@@ -198,14 +199,20 @@ def test_every_example_can_be_written_out_and_run(distfv, tmp_path):
         assert "exists" in distfv("example", name, status=2).stderr
         if (tmp_path / name / f"{name}.py").exists():  # test_api.py runs the scripts
             continue
-        is_gas = '"euler"' in (tmp_path / name / f"{name}.toml").read_text()
-        end = f"time.end={900 if name == 'flood' else 0.01 if is_gas else 2}"
-        distfv("run", f"{name}/{name}.toml", "-o", f"{name}-file", "--set", end)
-        distfv("run", name, "--set", end, ranks=2)
-        files.assert_same_results(tmp_path / f"{name}-results", tmp_path / f"{name}-file")
+        model = tomllib.loads((tmp_path / name / f"{name}.toml").read_text()).get("model")
+        is_flood = model in (None, "shallow-water")
+        end = f"time.end={900 if name == 'flood' else 2 if is_flood else 0.01}"
+        keys = [] if model == "poisson" else ["--set", end]
+        distfv("run", f"{name}/{name}.toml", "-o", f"{name}-file", *keys)
         summary = files.summary(tmp_path / f"{name}-file")
         assert summary["status"] == "finished"
-        assert is_gas or summary["volume"]["error"] < 1e-13
+        assert not is_flood or summary["volume"]["error"] < 1e-13
+        if model != "incompressible":
+            distfv("run", name, *keys, ranks=2)
+            found = files.summary(tmp_path / f"{name}-results")
+            assert found["checksum"] == summary["checksum"]
+        if is_flood or model == "euler":
+            files.assert_same_results(tmp_path / f"{name}-results", tmp_path / f"{name}-file")
 
 
 def test_a_terminal_gets_a_bar(tmp_path):

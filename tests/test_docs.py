@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import rasterio
 
+from distfv import Simulation
 from distfv.case.load import validated
 from tests import files
 
@@ -38,8 +39,26 @@ def test_the_kernel_in_the_manual_runs(distfv):
     distfv(module=("-c", block("architecture.md", "python")))
 
 
-def test_the_scripts_in_the_manual_run():
-    for script in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
+@pytest.mark.parametrize("model", ["incompressible", "lattice-boltzmann"])
+def test_the_flow_in_the_manual_runs(tmp_path, model):
+    case, body = re.findall(
+        r"```toml\n(.*?)```", (ROOT / "docs/incompressible.md").read_text(), re.S
+    )
+    (tmp_path / "case.toml").write_text(case)
+    assert (
+        Simulation.from_case(tmp_path / "case.toml", f"model={model}")
+        .step()
+        .run()
+        .to_xarray()
+        .u.max()
+        > 1.5
+    )
+    validated(tomllib.loads(case + body), tmp_path)
+
+
+@pytest.mark.parametrize("page", ["python.md", "linalg.md"])
+def test_the_scripts_in_the_manual_run(page):
+    for script in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
         assert "assert" in script
         exec(script, {})
 
@@ -51,7 +70,7 @@ def test_links_lead_somewhere():
             assert path.exists(), f"{page.name}: {target}"
             if anchor:
                 titles = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
-                assert anchor in [title.replace(" ", "-") for title in titles], (
+                assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in titles], (
                     f"{page.name}: {anchor}"
                 )
 

@@ -35,6 +35,23 @@ def cavity(work, data, models=MODELS, cells=128, reynolds=(100, 1000)):
     return Outcome(_table(["Model", "Re", "Largest error in u", "In v"], rows), curves)
 
 
+def half_storage(work, data):
+    """Populations in 16 bits
+
+    The largest difference in the cavity's velocity from that in double precision, as a share of
+    the lid's, on 128 x 128 cells. The last row has the Mach number raised to 0.17.
+    """
+    rows = []
+    for number, end, more in ((100, 20, ()), (1000, 60, ()), (100, 20, ["lattice.mach=0.17"])):
+        keys = "model=lattice-boltzmann", f"fluid.viscosity={1 / number}", f"time.end={end}", *more
+        exact, *others = (
+            fields(run("cavity", work, data, *keys, "output={}", *words), "u")[-1]
+            for words in ([], ["precision=single"], ["precision=single", "lattice.storage=half"])
+        )
+        rows.append([str(number), *(abs(x - exact).max() for x in others)])
+    return Outcome(_table(["Re", "Single", "Half"], rows))
+
+
 def cylinder(work, data, models=MODELS, spacing=0.0025, reynolds=(20, 100)):
     """The cylinder in a channel
 
@@ -112,4 +129,4 @@ def _table(headings, rows):
     }
 
 
-TRIALS = (cavity, cylinder, convection, taylor_green)
+TRIALS = (cavity, half_storage, cylinder, convection, taylor_green)

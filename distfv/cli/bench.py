@@ -18,6 +18,7 @@ from distfv.errors import InputError
 from distfv.examples import gases, liquids, synthetic
 from distfv.grid import Box
 from distfv.kernels.copies import copy_field
+from distfv.models.flow import Flow
 from distfv.models.opening import open_model
 from distfv.parallel.execution import Execution
 from distfv.parallel.selection import open_transport, shared_backend
@@ -92,7 +93,8 @@ class Bench:
                 phase: {"least": x.min(), "mean": x.mean(), "most": x.max()}
                 for phase, x in phases.items()
             },
-            "checksum": simulation.checksum(),
+            # A solver's last bits depend on the ranks, so they would prove nothing.
+            "checksum": "" if isinstance(problem, Flow) else simulation.checksum(),
             **machinery(simulation.transport, simulation.overlap),
         }
 

@@ -56,6 +56,10 @@ def measure_solve(
         "residual": found.residual,
         "seconds": seconds,
         "rate": rate / 1e6,
+        "phase_seconds": {
+            "solve": dict.fromkeys(("least", "mean", "most"), seconds / found.iterations)
+        },
+        "checksum": "",
         **(moved if name == "cg" else {}),
         **machinery(transport),
     }

@@ -84,7 +84,7 @@ class Stepper:
     def bind_tick(self, limits: Sequence[StepLimit], first_step: float, min_step: float) -> Launch:
         """The launch that opens each step. Steps lengthen from `first_step` after each onset."""
         table, self.min_step = _limit_table(limits, first_step), min_step
-        self._has_limits = np.isfinite(table[Limit.STEP]).any()
+        self._has_limits = bool(np.isfinite(table[Limit.STEP]).any())
         return self._backend.items(
             advance_clock,
             1,
@@ -96,6 +96,11 @@ class Stepper:
             min_step=self.min_step,
             first_step=first_step,
         )
+
+    def fix_step(self, step: float) -> None:
+        """For a model whose steps all have this length, and which sets the clock itself."""
+        self.min_step, self._has_limits = step, True
+        self.set_clock(0.0, 0, step)
 
     def read_clock(self) -> None:
         self._now = self.clock.get()

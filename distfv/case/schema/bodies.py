@@ -70,5 +70,7 @@ class Shape(Table):
 
 
 class Body(Shape):
+    """It also has every key of a [shape](#shape)."""
+
     name: Name | None = None
     """In `forces.csv` and in messages. By default "body 1", and so on."""

@@ -77,6 +77,8 @@ class FlowBoundary(Sides[FlowSide]):
 
 
 class FlowBody(Body):
+    """It also has every key of a [shape](#shape)."""
+
     scalar: Number | None = None
     """Its value there. By default the body is insulated."""
 

@@ -72,6 +72,7 @@ class Table(BaseModel):
 
 
 class Sides(Table, Generic[T]):
+    default: T
     west: T | None = None
     """The side of lowest x."""
     east: T | None = None

@@ -42,8 +42,7 @@ class LatticeSimulation(SteppedModel):
         lattice, layout, world = problem.lattice, start.subdomain.layout, start.subdomain.world
         super().__init__(start.subdomain, problem.real, backend, execution, _TOP_SPEED, _COST)
         self.cells, self.overlap, self._is_fluid = start.cells, False, start.is_fluid
-        self.stepper.min_step = units.step
-        self.stepper.set_clock(0.0, 0, units.step)
+        self.stepper.fix_step(units.step)
         with world.together():
             host = layout.zeros(start.storage, len(lattice.velocities))
             if backend.name == "cpu":
