@@ -1,5 +1,8 @@
 """Poisson's equation and viscous flows, through case files and the command."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +148,11 @@ def test_a_running_flow_is_watched_and_then_filmed(distfv, tmp_path):
     for cut in ("y=9", "q=1", "y"):
         with pytest.raises(InputError, match="--slice"):
             draw(folder, cut=cut)
+
+
+@pytest.mark.parametrize("model", ["incompressible", "lattice-boltzmann"])
+def test_version_1_checkpoints_keep_opening(distfv, tmp_path, model):
+    shutil.copytree(Path(__file__).parent / "formats/1" / model, tmp_path, dirs_exist_ok=True)
+    assert "resuming" in distfv("run", "case.toml", "-o", "out", "--resume").stdout
+    fresh = Simulation.from_case(tmp_path / "case.toml").run().to_xarray()
+    np.testing.assert_allclose(open_results(tmp_path / "out").u[-1], fresh.u, atol=0.01)

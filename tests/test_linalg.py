@@ -128,6 +128,14 @@ def test_the_cycle_is_symmetric_and_positive(kinds, real, error):
     assert np.linalg.eigvalsh(matrix).min() > 0
 
 
+@pytest.mark.parametrize("absorption", [0.3, 1e7])
+@pytest.mark.parametrize("cells", [(1, 1), (9, 7)], ids=str)
+def test_a_preconditioner_that_is_nearly_exact(cells, absorption):
+    grid, operator = grid_of(cells), Diffusion(1.7, absorption)
+    found = Solver(grid, operator, tolerance=1e-13).solve(1.0)
+    assert_close(found.values, direct_solution(grid, operator, 1.0), 1e-12)
+
+
 def test_second_order_with_values_that_vary_along_the_sides():
     def exact(x, y):
         return np.exp(x) * np.sin(2 * y)

@@ -48,7 +48,8 @@ def measure_solve(
         return timed(solve)
 
     seconds, found = np.median([once() for _ in range(repeats + 1)][1:]), system.krylov.latest
-    rate = grid.box.size * found.iterations / seconds
+    each = seconds / found.iterations
+    rate = grid.box.size / each
     moved = {"bandwidth": rate * (_STREAMS * np.dtype(real).itemsize + 4) / 1e9}
     return {
         "cells": grid.box.size,
@@ -56,9 +57,7 @@ def measure_solve(
         "residual": found.residual,
         "seconds": seconds,
         "rate": rate / 1e6,
-        "phase_seconds": {
-            "solve": dict.fromkeys(("least", "mean", "most"), seconds / found.iterations)
-        },
+        "phase_seconds": {"solve": dict.fromkeys(("least", "mean", "most"), each)},
         "checksum": "",
         **(moved if name == "cg" else {}),
         **machinery(transport),

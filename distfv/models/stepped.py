@@ -160,6 +160,7 @@ class SteppedModel(Model):
         place = f"at t = {self.time:.8g} s (step {stepper.steps}) in {cell}"
         if math.isinf(rate):
             return f"the state is not finite, or not physical, {place}"
+        rate = rate or stepper.rate
         step = stepper.courant / rate if rate else stepper.step
         least = f"time.min_step is {stepper.min_step:.3g} s"
         return f"the time step collapsed to {step:.3g} s {place}; {least}"

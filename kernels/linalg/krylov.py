@@ -33,7 +33,7 @@ class Slot(IntEnum):
 
 
 #: The dot products, each named after its two vectors.
-Sum = IntEnum("Sum", "RR RU UW US PS RW WW RS WS SS", start=0)
+Sum = IntEnum("Sum", "RR RU UW RW WW US PS RP RS WS SS", start=0)
 
 
 def _taken(sums: Memory) -> list[Value]:
@@ -44,9 +44,10 @@ def _taken(sums: Memory) -> list[Value]:
     return values
 
 
-def _shortened(x: Value) -> Value:
-    """To 16 bits, which hides the order of a sum: all but one in 1e9 are the same on any ranks."""
-    return (x + x * 2.0**37) - x * 2.0**37
+def _shortened(x: Value, bits: int) -> Value:
+    """That hides the order of a sum: all but one in about 1e8 are then the same on any ranks."""
+    large = x * 2.0 ** (53 - bits)
+    return (x + large) - large
 
 
 def _is_sound(x: Value) -> Value:
@@ -77,14 +78,16 @@ def cg_scalars(_: Value, sums: Memory, slots: Memory, is_pointwise: bool) -> Non
 
     Beta is then taken from u.s (Notay 2000), which lets it work in a lower precision.
     """
-    rr, ru, uw, us, ps, rw, ww, rs, ws, ss = _taken(sums)
+    rr, ru, uw, rw, ww, us, ps, rp, rs, ws, ss = _taken(sums)
+    is_later = slots[Slot.ITERATIONS] > 0
     if is_pointwise:
         us, ps = -ru / slots[Slot.ALPHA], slots[Slot.RHO] / slots[Slot.ALPHA]
-    is_later = slots[Slot.ITERATIONS] > 0
+    else:  # if u lies along the old direction, nothing conjugate to that is left of it
+        is_later &= us * us < 0.999 * (uw * ps)
     beta = where(is_later, -us / ps, 0.0)
-    alpha = ru / where(is_later, uw + beta * us, uw)
+    alpha = where(is_later, (ru + beta * rp) / (uw + beta * us), ru / uw)
     if not is_pointwise:
-        alpha, beta = _shortened(alpha), _shortened(beta)
+        alpha, beta = _shortened(alpha, 22), _shortened(beta, 14)
     is_stepping, owed = _is_wanted(slots, rr) & _is_sound(alpha), slots[Slot.DEFERRED]
     if not is_pointwise:
         rr = rr - 2 * alpha * (rw + beta * rs) + alpha**2 * (ww + beta * (2 * ws + beta * ss))
@@ -182,7 +185,7 @@ def pipelined_pass(slots: Memory, sums: Memory, chain: Memory, directions: Memor
 
 
 def bicgstab_scalars(_: Value, sums: Memory, slots: Memory, finding: Slot) -> None:
-    rr, ru, uw, _, _, rw, ww, *_ = _taken(sums)
+    rr, ru, uw, rw, ww, *_ = _taken(sums)
     if finding is Slot.BETA:
         turn = ru / slots[Slot.RHO] * (slots[Slot.ALPHA] / slots[Slot.OMEGA])
         beta = where(slots[Slot.ITERATIONS] > 0, turn, 0.0)
