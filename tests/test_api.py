@@ -287,7 +287,7 @@ WATER = 'grid = { bounds = [0, 1], cells = 8 }\nscheme.flux = "waf"\n'
         (GAS.replace("1 }", "1, scalars.energy = 1 }"), "initial.scalars.*'energy'"),
         (GAS.replace("1 }", "1, scalars.u = 1 }"), "initial.scalars.*'u'"),
         (GAS.replace("1 }", "1, v = 1 }"), "unknown variable 'v'"),
-        ('model = "eular"', "must be 'shallow-water' or 'euler'"),
+        ('model = "eular"', "must be 'shallow-water', 'euler'"),
         (WATER + 'initial.depth.expr = "x < 0.5"', r"cell \(4\).*Every cell must be wet"),
         (WATER + 'initial.depth = 1\nterrain.elevation.expr = "x"', "cannot go with terrain"),
     ],

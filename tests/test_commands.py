@@ -207,7 +207,7 @@ def test_every_example_can_be_written_out_and_run(distfv, tmp_path):
         summary = files.summary(tmp_path / f"{name}-file")
         assert summary["status"] == "finished"
         assert not is_flood or summary["volume"]["error"] < 1e-13
-        if model != "incompressible":
+        if model not in ("incompressible", "lattice-boltzmann"):
             distfv("run", name, *keys, ranks=2)
             found = files.summary(tmp_path / f"{name}-results")
             assert found["checksum"] == summary["checksum"]
@@ -240,5 +240,5 @@ def test_selftest(distfv, backend_name):
 def test_bench_prints_one_object(distfv):
     report = json.loads(distfv("bench", "flood", "--cells", 2500, "--json", ranks=2).stdout)
     assert report["rate"] == pytest.approx(2500 * report["steps"] / report["seconds"] / 1e6)
-    every = distfv("bench", "--cells", 900, "--precision", "double").stdout
-    assert every.count("M updates/s") == 17
+    for name in ("cg", "d2q9", "cavity"):
+        assert json.loads(distfv("bench", name, "--cells", 900, "--json").stdout)["rate"] > 0

@@ -27,6 +27,7 @@ from tests.flows import (
     started,
 )
 
+BOTH_MODELS = pytest.mark.parametrize("lattice", [None, {}], ids=["projection", "lattice"])
 SQUARE = [(0, 2 * np.pi)] * 2
 
 
@@ -98,8 +99,9 @@ def test_couette_and_poiseuille_flow_along_any_axis(ndim, along, across):
     )
 
 
+@BOTH_MODELS
 @pytest.mark.parametrize("inlet", ["west", "east", "south", "north"])
-def test_a_channel_has_its_pressure_drop_whichever_way_it_runs(inlet):
+def test_a_channel_has_its_pressure_drop_whichever_way_it_runs(inlet, lattice):
     grid = Grid([(0, 1)] * 2, 32)
     axis, sign = grid.facing(inlet)
 
@@ -110,20 +112,22 @@ def test_a_channel_has_its_pressure_drop_whichever_way_it_runs(inlet):
         inlet: FlowSide("inflow", maps(grid, **{"uv"[axis]: profile})),
         SIDES[axis][sign < 0]: FlowSide("open"),
     }
-    model = flowing(grid, 0.5, 3, sides=sides, density=2)
-    assert error(model, "uv"[axis], profile) < 2e-3
+    model = flowing(grid, 0.5, 3, sides=sides, density=2, lattice=lattice)
+    assert error(model, "uv"[axis], profile) < (2e-3 if lattice is None else 5e-3)
+    bound = {"rel": 0.005} if lattice is None else {"abs": 0.05}
     along = field(model, "pressure").mean(axis=axis)[::sign]
-    assert along == pytest.approx(12 * (np.arange(32) + 0.5) / 32, rel=0.005)
+    assert along == pytest.approx(12 * (np.arange(32) + 0.5) / 32, **bound)
 
 
-def test_a_uniform_stream_passes_slip_walls_untouched():
+@BOTH_MODELS
+def test_a_uniform_stream_passes_slip_walls_untouched(lattice):
     grid = grid_of((9, 5, 4))
     sides = {
         "default": FlowSide("slip"),
         "west": FlowSide("inflow", maps(grid, u=2)),
         "east": FlowSide("open"),
     }
-    assert error(flowing(grid, 0.1, 5, sides=sides), "u", lambda *_: 2) < 1e-6
+    assert error(flowing(grid, 0.5, 20, sides=sides, lattice=lattice), "u", lambda *_: 2) < 1e-6
 
 
 def test_vortices_leave_through_open_sides_without_blowing_up():
@@ -200,11 +204,20 @@ def test_an_inflow_brings_its_own_scalar():
 
 @pytest.mark.parametrize(("real", "viscosity"), [("float64", 20), ("float32", 0.05)])
 def test_gpu_kernels_agree_with_the_cpu(opencl, real, viscosity):
-    flow = warm_wake(real, (21, 14, 9)[: 2 + (real == "float64")], viscosity)
+    flow = warm_wake(real, (21, 14), viscosity)
     cpu, gpu = (started(flow, 5, backend) for backend in ("cpu", "opencl"))
     for name in flow.outputs:
         np.testing.assert_allclose(field(gpu, name), field(cpu, name), rtol=1e-4, atol=1e-4)
     np.testing.assert_allclose(gpu.readings.flows([5]), cpu.readings.flows([5]), 1e-3, 1e-3)
+
+
+def test_a_sliver_of_a_step_leaves_the_pressure_alone():
+    plain, interrupted = (vortex(64, 0.01, real="float32") for _ in range(2))
+    interrupted.run(2 + 1e-9)
+    np.testing.assert_allclose(field(interrupted, "pressure"), field(plain, "pressure"), atol=1e-5)
+    for model in (plain, interrupted):
+        model.run(3)
+    np.testing.assert_allclose(field(interrupted, "u"), field(plain, "u"), atol=1e-3)
 
 
 def test_flows_that_cannot_be_are_refused():

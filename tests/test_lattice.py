@@ -112,34 +112,6 @@ def test_couette_flow_along_any_axis(name, along, across):
     assert error(model, component, lambda *x: 2 * x[across]) < 1e-9
 
 
-@pytest.mark.parametrize("inlet", ["west", "north"])
-def test_a_channel_has_its_pressure_drop(inlet):
-    grid = Grid([(0, 1)] * 2, 32)
-    axis, sign = grid.facing(inlet)
-
-    def profile(*x):
-        return -sign * 6 * x[1 - axis] * (1 - x[1 - axis])
-
-    sides = {
-        inlet: FlowSide("inflow", maps(grid, **{"uv"[axis]: profile})),
-        SIDES[axis][sign < 0]: FlowSide("open"),
-    }
-    model = flowing(grid, 0.5, 3, sides=sides, density=2, lattice={})
-    assert error(model, "uv"[axis], profile) < 5e-3
-    along = field(model, "pressure").mean(axis=axis)[::sign]
-    assert along == pytest.approx(12 * (np.arange(32) + 0.5) / 32, abs=0.05)
-
-
-def test_a_uniform_stream_passes_slip_walls_untouched():
-    grid = grid_of((9, 5, 4))
-    sides = {
-        "default": FlowSide("slip"),
-        "west": FlowSide("inflow", maps(grid, u=2)),
-        "east": FlowSide("open"),
-    }
-    assert error(flowing(grid, 0.5, 20, sides=sides, lattice={}), "u", lambda *_: 2) < 1e-6
-
-
 def test_stokes_drag_on_an_array_of_cylinders():
     """Sangani and Acrivos (1982), where the cylinders take a tenth of the area."""
     grid = Grid([(0, 1)] * 2, 64)

@@ -1,4 +1,4 @@
-"""Run under mpirun with --with-mpi; scripts/test does so on 2, 3, 4 and 6 ranks."""
+"""Run under mpirun with --with-mpi; scripts/test does so on 2, 3 and 4 ranks."""
 
 from dataclasses import replace
 

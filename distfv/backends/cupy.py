@@ -77,14 +77,18 @@ class CupyBackend(GpuBackend):
     def record(self, launches: Sequence[Launch]) -> Launch:
         """A CUDA graph. CuPy cannot capture one on HIP."""
         replay = super().record(launches)
-        if self.name == "hip":
+        if self.name == "hip" or not launches:
             return replay
         self.stream.begin_capture()
         try:
             replay()
         finally:
             graph = self.stream.end_capture()
-        return partial(graph.launch, self.stream)
+
+        def launch(_: object = replay) -> None:  # a graph does not keep its arrays alive
+            graph.launch(self.stream)
+
+        return launch
 
     def annotated(self, name: str, launch: Launch) -> Launch:
         nvtx = self._cupy.cuda.nvtx

@@ -14,7 +14,8 @@ from distfv.models.inputs import Series
 from distfv.models.lattice.problem import LatticeFlow
 from distfv.models.lattice.start import Start as LatticeStart
 from distfv.models.laws import start as laws
-from distfv.models.poisson import Poisson, PoissonModel
+from distfv.models.laws.problem import Problem
+from distfv.models.poisson import PoissonModel
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.geometry import geometry_in
 from distfv.models.shallow_water.plan import Plan
@@ -27,46 +28,40 @@ from distfv.parallel.world import World
 
 def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
     with open_job(world, case, overrides) as job:
-        problem, lines = job.problem, [*_grid(job)]
-        if isinstance(problem, Flood):
-            start = read_start(problem, world, job.case.time.end)
-            lines += [*_ground(start), *_water(job, start), *_forcing(job, start, Plan(start))]
-            gauges, memory = start.gauges, start.subdomain.layout.size * problem.bytes_per_cell
-        elif isinstance(problem, Flow):
-            flow = FlowStart(problem, world)
-            lines += _flow(problem, flow.cells)
-            gauges, memory = flow.gauges, flow.memory
-        elif isinstance(problem, LatticeFlow):
-            lattice = LatticeStart(
-                problem, world, shared_backend(world, "cpu", problem.real), Execution()
-            )
-            lines += _flow(problem.flow, lattice.cells)
-            lines += [("lattice", f"{problem.lattice.name}, {lattice.units}")]
-            gauges, memory = lattice.gauges, lattice.memory
-        elif isinstance(problem, Poisson):
-            model = PoissonModel(
-                problem, world, shared_backend(world, "cpu", "float64"), Execution()
-            )
-            sides = problem.operator.sides(problem.grid)
-            lines += [
-                _sides({k: x if isinstance(x, str) else type(x).__name__ for k, x in sides.items()})
-            ]
-            lines += [
-                (
-                    "solver",
-                    f"{problem.settings.method} with {model.system.name}",
-                )
-            ]
-            gauges, memory = model.gauge_cells, model.system.memory
-        else:
-            gas, names = laws.Start(problem, world), problem.grid.sides
-            kinds = {k: x if isinstance(x := problem.side(k), str) else "inflow" for k in names}
-            lines += [("scheme", str(gas.scheme)), _sides(kinds)]
-            gauges, memory = gas.gauges, gas.subdomain.layout.size * problem.bytes_per_cell
-        lines += _output(job, gauges, world.everyones(memory))
+        lines, gauges, memory = _inspect(job, world)
+        lines = [*_grid(job), *lines, *_output(job, gauges, world.everyones(memory))]
     for label, text in lines:
         print(f"{label:10}{text}")
     print(f"{case} is ready to run")
+
+
+def _inspect(job: Job, world: World) -> tuple[list[tuple[str, str]], Mapping[str, Index], int]:
+    """Lines on the model, its gauges' cells, and this rank's bytes."""
+    problem = job.problem
+    if isinstance(problem, Flood):
+        start = read_start(problem, world, job.case.time.end)
+        lines = [*_ground(start), *_water(job, start), *_forcing(job, start, Plan(start))]
+        return lines, start.gauges, start.subdomain.layout.size * problem.bytes_per_cell
+    if isinstance(problem, Flow):
+        flow = FlowStart(problem, world)
+        return [*_flow(problem, flow.cells)], flow.gauges, flow.memory
+    if isinstance(problem, Problem):
+        gas, names = laws.Start(problem, world), problem.grid.sides
+        kinds = {k: x if isinstance(x := problem.side(k), str) else "inflow" for k in names}
+        lines = [("scheme", str(gas.scheme)), _sides(kinds)]
+        return lines, gas.gauges, gas.subdomain.layout.size * problem.bytes_per_cell
+    cpu = shared_backend(world, "cpu", problem.real)
+    if isinstance(problem, LatticeFlow):
+        lattice = LatticeStart(problem, world, cpu, Execution())
+        units = ("lattice", f"{problem.lattice.name}, {lattice.units}")
+        return [*_flow(problem.flow, lattice.cells), units], lattice.gauges, lattice.memory
+    model, sides = (
+        PoissonModel(problem, world, cpu, Execution()),
+        problem.operator.sides(problem.grid),
+    )
+    kinds = {k: x if isinstance(x, str) else type(x).__name__ for k, x in sides.items()}
+    solver = ("solver", f"{problem.settings.method} with {model.system.name}")
+    return [_sides(kinds), solver], model.gauge_cells, model.system.memory
 
 
 def _grid(job: Job) -> Iterator[tuple[str, str]]:

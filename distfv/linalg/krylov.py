@@ -96,7 +96,7 @@ class Krylov(ABC):
         cause = hint or self._NEEDS
         if not math.isfinite(found.size):
             cause = "Its right-hand side is not finite"
-        elif is_spent and found.residual < 1 and not hint:
+        elif is_spent and deepest < found.residual < 1 and not hint:
             cause = "Allow more iterations, or use a stronger preconditioner"
         elif found.residual < 1e-3:
             cause = "Rounding lets it fall no further: raise the tolerance"

@@ -21,7 +21,7 @@ _IMPLICIT_COST = 2.5
 _CREEP = 10
 #: Sides that start at once make the first steps the least accurate.
 _FIRST_SHARE = 0.1
-_COLLAPSE = 1e-9
+_SLIVER, _COLLAPSE = 0.01, 1e-9
 #: Squares of smaller errors would underflow in single precision (m/s).
 _LEAST_SPEED = 1e-20
 
@@ -43,6 +43,14 @@ class Pace:
         rate = max(rate, self._creep)
         explicit = self.courant * max((one.stiffness(fastest) for one in carried), default=0)
         return max(rate, explicit) if explicit < _IMPLICIT_COST * rate else rate
+
+    def is_sliver(self, step: float, rate: float) -> bool:
+        """Whether a step, as to a frame just after another, is too short to say anything of the
+        pressure: the solver's error would be divided by it.
+        """
+        return step < _SLIVER * min(
+            self.courant / (rate or math.inf), self._flow.max_step or math.inf
+        )
 
     def speed(self, fastest: float, step: float) -> float:
         """A typical one, against which errors are measured."""

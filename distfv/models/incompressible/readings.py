@@ -1,33 +1,62 @@
 """The gauges of a flow, and the forces on its bodies."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Launch
+from distfv.kernels.incompressible import sum_force
+from distfv.linalg.space import Space
 from distfv.models.flow import FlowReadings
 from distfv.models.gauges import Recorder, gathered
+from distfv.models.incompressible.projection import Projection
+from distfv.models.incompressible.stages import Stages
 from distfv.models.incompressible.start import Start
 from distfv.models.stepper import Stepper
 
 
 class RecordedReadings(FlowReadings):
-    """`forces` has this rank's part of each, by (axis, body), for a unit of mass in each cell."""
+    """`carried` is the velocity, and then any scalar. Building one is collective."""
 
     def __init__(
-        self, start: Start, fields: Sequence[Array], forces: Array, stepper: Stepper
+        self,
+        start: Start,
+        space: Space,
+        projection: Projection,
+        carried: Sequence[Stages],
+        stepper: Stepper,
     ) -> None:
-        flow, layout = start.flow, start.nodes.layout
-        self._flow, self._world = flow, start.subdomain.world
-        super().__init__(flow)
+        super().__init__(flow := start.flow)
+        self._flow, self._world, (u, *scalar) = flow, space.world, carried
         self._mine, places = start.nodes.stored.owned(start.gauges.values())
-        faces = np.add.outer([0, *layout.strides[:-1]], np.array(places, np.int64)).ravel()
-        self._recorders = [
-            Recorder(faces if k == 0 else places, [x], stepper) for k, x in enumerate(fields)
+        faces = np.add.outer([0, *space.layout.strides[:-1]], np.array(places, np.int64)).ravel()
+        centred = [projection.pressure, *(x.state for x in scalar)]
+        self._recorders = [Recorder(faces, [u.state], stepper)]
+        self._recorders += [Recorder(places, [x], stepper) for x in centred]
+        #: This rank's part of each force, by (axis, body), for a unit of mass in each cell.
+        self._sums = space.backend.array(np.zeros((flow.grid.ndim, len(flow.bodies))))
+        self._forces = Recorder(range(len(flow.bodies)), [self._sums], stepper)
+        named: dict[str, Any] = {
+            "faces": projection.faces._replace(openness=None),
+            "viscous": u.viscous,
+            "u": u.state,
+            "p": projection.pressure,
+            "owners": space.field(start.owners, np.uint8) if flow.bodies else None,
+            "forces": self._sums,
+        }
+        summing = [
+            space.backend.stencil(sum_force, [start.extent(k)], flow.real, body=float(k), **named)
+            for k in range(len(flow.bodies))
         ]
-        self._forces = Recorder(range(len(flow.bodies)), [forces], stepper)
-        self.launches: list[Launch] = [x.launches[0] for x in (*self._recorders, self._forces)]
+        recording = [x.launches[0] for x in (*self._recorders, self._forces)]
+        self._record = space.recorded([*summing, *recording])
+
+    def record(self) -> None:
+        """Append the present state to the record of the batch."""
+        if self.flow_names:
+            self._sums.set(np.zeros(self._sums.shape))
+        self._record()
 
     def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:
         faces, pressure, *scalar = (x.read(times)[0] for x in self._recorders)

@@ -56,6 +56,8 @@ class FlowSimulation(SteppedModel):
             start, space, numbers, u.first, u.state, u.second if c else None
         )
         self._bind(start)
+        readings = RecordedReadings(start, space, self._projection, self._carried, self.stepper)
+        self.readings, self._record = readings, readings.record
         self._ledger = Ledger(start, space, self._projection, u.state, c.state if c else None)
         #: The cells that the fastest fluid crosses in a second.
         self._rate = 0.0
@@ -66,13 +68,8 @@ class FlowSimulation(SteppedModel):
         self.advance(0)  # no step, but the gauges are read
 
     def _bind(self, start: Start) -> None:
-        u, c, projection, space, flow = (
-            self._velocity,
-            self._scalar,
-            self._projection,
-            self._space,
-            self.flow,
-        )
+        u, c, projection = self._velocity, self._scalar, self._projection
+        space, flow = self._space, self.flow
         force: list[Any] = [
             self.backend.array(x, space.layout) if isinstance(x, np.ndarray) else x or None
             for x in start.force
@@ -93,26 +90,6 @@ class FlowSimulation(SteppedModel):
             self._keep_scalar = space.recorded([keeping, *c.filling(c.state)])
         u.prepare(terms, [*start.sides.backflow()])
         self._fill = space.recorded([x for one in self._carried for x in one.filling(one.state)])
-        self._forces = self.backend.array(np.zeros((self.grid.ndim, len(flow.bodies))))
-        fields = [u.state, projection.pressure, *([c.state] if c else [])]
-        self.readings = readings = RecordedReadings(start, fields, self._forces, self.stepper)
-        summing: list[Launch] = []
-        if flow.bodies:
-            given: dict[str, Any] = {
-                "faces": projection.faces._replace(openness=None),
-                "viscous": u.viscous,
-                "u": u.state,
-                "p": projection.pressure,
-                "owners": space.field(start.owners, np.uint8),
-                "forces": self._forces,
-            }
-            summing = [
-                self.backend.stencil(
-                    kernels.sum_force, [start.extent(k)], self.real, body=float(k), **given
-                )
-                for k in range(len(flow.bodies))
-            ]
-        self._read = space.recorded([*summing, *readings.launches])
 
     def _begin(self) -> None:
         """Project the starting velocity, and find the pressure that keeps it so."""
@@ -155,7 +132,7 @@ class FlowSimulation(SteppedModel):
                 one.choose(dt, self._rate)
             # Half the viscosity keeps the pressure's correction from overshooting at any stiffness.
             rotation = u.viscous.rate / 2 * u.is_implicit
-            growth = (dt / before) ** 2 if before else 0
+            growth = (dt / before) ** 2 if 4 * before > dt else 0
             self._numbers.set([dt, self._projection.mean, growth, dt / (dt + before), rotation])
         return stepper.is_running
 
@@ -167,7 +144,7 @@ class FlowSimulation(SteppedModel):
 
         phases: Phases = [
             ("stages", [*stage(u, 0), *stage(c, 0), *stage(u, 1), *stage(c, 1), *stage(u, 2)]),
-            ("projection", [self._project, self._projection.raise_pressure]),
+            ("projection", [self._project]),
             ("stages", [self._fill_mean, *stage(c, 2), self._keep_scalar]),
             ("sides", [self._fill]),
             ("records", [self._record, self._limit_step]),
@@ -183,6 +160,8 @@ class FlowSimulation(SteppedModel):
         name = f"the solver for the pressure at t = {self.time:.8g} s"
         self._projection.solve(self._speed(self.stepper.step), name)
         self._rate = self._projection.correct_velocity()
+        if not self._pace.is_sliver(self.stepper.step, self._limit):
+            self._projection.raise_pressure()
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
         if name == "pressure":
@@ -241,13 +220,9 @@ class FlowSimulation(SteppedModel):
         self._limit_step()
         self.advance(self.time)
 
-    def _record(self) -> None:
-        if self.readings.places:
-            self._forces.set(np.zeros(self._forces.shape))
-            self._read()
-
     def _limit_step(self) -> None:
-        self.stepper.set_rate(self._pace.rate(self._rate, self._carried))
+        self._limit = self._pace.rate(self._rate, self._carried)
+        self.stepper.set_rate(self._limit)
 
     def _speed(self, dt: float) -> float:
         return self._pace.speed(self._rate, dt)

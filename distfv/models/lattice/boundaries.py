@@ -1,7 +1,9 @@
 """The launches that give a lattice's fluid what it receives from sides and bodies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -22,65 +24,23 @@ class Boundaries:
     """Lists are by parity. Building one is collective."""
 
     def __init__(self, start: Start, f: Array, transport: Transport) -> None:
-        backend, subdomain, links, grid = (
-            f.backend,
-            start.subdomain,
-            start.links,
-            start.problem.grid,
-        )
-        self._box, self._layout = subdomain.box, subdomain.layout
+        self._grid, self._subdomain, self._backend = start.problem.grid, start.subdomain, f.backend
+        self._box, self._layout, links = start.subdomain.box, start.subdomain.layout, start.links
         strides = tuple(map(float, self._layout.strides[:-1]))
         self.cells = [kernels.Cells(start.problem.lattice, x, f, strides) for x in (0, 1)]
         flat = replace(f, shape=(1, f.shape[0] * f.shape[1]), layout=None)
-        self.exchanges = [
-            [x for half in bind_exchange(plan, flat, transport) for x in half]
-            for plan in start.plans
-        ]
+        self.exchanges = [[*chain(*bind_exchange(plan, flat, transport))] for plan in start.plans]
         #: In order: where each plane's items start, and what binds a range of them.
         self._rules: list[tuple[list[int], list[Callable[[int, int], Launch]]]] = []
-        for table in (start.wraps, links.sides):
-            if table:
-                pairs, *pushes = table.columns
-                push = backend.array(pushes[0] / start.units.speed) if np.any(pushes) else None
-                named = {"f": flat, "pushes": push}
-                self._add(
-                    table,
-                    [
-                        backend.ranges(kernels.follow_links, places=backend.array(x), **named)
-                        for x in pairs
-                    ],
-                )
+        for table in filter(None, (start.wraps, links.sides)):
+            self._add_links(table, flat, start.units.speed)
         self._wraps = self._rules[: bool(start.wraps)]
-        self.tallies, self._grid = dict[str, Tally](), grid
         self._outlets = {name: table.cells for name, table in links.outlets.items()}
-        for name, table in links.outlets.items():
-            usual, (axis, sign) = backend.array(np.zeros((2, len(table.cells)))), grid.facing(name)
-            self.tallies[name] = Tally(usual, subdomain.numbers(table.cells))
-            if len(table.cells):
-                # It forgets in the time that sound takes to cross the grid.
-                given = {
-                    "usual": usual,
-                    "forgetting": SOUND / grid.cells[axis],
-                    "axis": axis,
-                    "sign": sign,
-                }
-                copied = backend.array(table.columns[0])
-                self._add(
-                    table,
-                    [
-                        backend.ranges(kernels.let_out, cells=x, table=copied, **given)
-                        for x in self.cells
-                    ],
-                )
+        self.tallies = {name: self._add_outlet(name, x) for name, x in links.outlets.items()}
         if bodies := links.bodies:
-            self.surface = {
-                "places": backend.array(bodies.cells),
-                "gaps": backend.array(bodies.columns[0]),
-            }
-            self._add(
-                bodies,
-                [backend.ranges(kernels.bounce, cells=x, **self.surface) for x in self.cells],
-            )
+            places, gaps = map(f.backend.array, (bodies.cells, bodies.columns[0]))
+            self.surface = {"places": places, "gaps": gaps}
+            self._add(bodies, kernels.bounce, "cells", self.cells, **self.surface)
         is_mirrored = any(side.type == "slip" for side in start.problem.flow.sides.values())
         #: Whether any rule reads what is on its way to another cell of the fluid.
         self.reads_ahead = bool(links.outlets or bodies or is_mirrored)
@@ -111,7 +71,34 @@ class Boundaries:
             *(bind[parity](0, starts[-1]) for starts, bind in self._wraps),
         ]
 
-    def _add(self, table: Table, binders: list[Callable[[int, int], Launch]]) -> None:
+    def _add_links(self, table: Table, flat: Array, speed: float) -> None:
+        (pairs, *pushes), array = table.columns, self._backend.array
+        push = array(pushes[0] / speed) if np.any(pushes) else None
+        self._add(table, kernels.follow_links, "places", map(array, pairs), f=flat, pushes=push)
+
+    def _add_outlet(self, name: str, table: Table) -> Tally:
+        """It forgets a speed in the time that sound takes to cross the grid."""
+        axis, sign = self._grid.facing(name)
+        usual = self._backend.array(np.zeros((2, len(table.cells))))
+        if len(table.cells):
+            named = {"axis": axis, "sign": sign, "forgetting": SOUND / self._grid.cells[axis]}
+            copied = self._backend.array(table.columns[0])
+            self._add(
+                table, kernels.let_out, "cells", self.cells, table=copied, usual=usual, **named
+            )
+        return Tally(usual, self._subdomain.numbers(table.cells))
+
+    def _add(
+        self,
+        items: Table,
+        rule: Callable[..., None],
+        key: str,
+        each: Iterable[Any],
+        /,
+        **named: Any,
+    ) -> None:
+        """`each` has the argument `key` for each parity."""
         planes = np.arange(self._box.lo[-1], self._box.hi[-1] + 1)
-        starts = np.searchsorted(table.cells, self._layout.index([*self._box.lo[:-1], planes]))
+        starts = np.searchsorted(items.cells, self._layout.index([*self._box.lo[:-1], planes]))
+        binders = [self._backend.ranges(rule, **{key: x}, **named) for x in each]
         self._rules.append((starts.tolist(), binders))

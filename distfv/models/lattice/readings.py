@@ -28,9 +28,7 @@ class LatticeReadings(FlowReadings):
         lattice, units, self._world = start.problem.lattice, start.units, start.subdomain.world
         self._parity, self._velocities = parity, np.array(lattice.velocities)
         self._mine, places = start.subdomain.owned(start.gauges.values())
-        force = tuple(
-            (x[places] if np.ndim(x) else x) * (units.step / units.speed) for x in start.force
-        )
+        force = tuple(x[places] if np.ndim(x) else x for x in start.force)
         self._collision = Collision(lattice, "", 0, force=force)
         self._scales = np.r_[[units.speed] * lattice.ndim, units.pressure * flow.density]
         self._newtons = flow.density * flow.grid.cell_size * units.speed / units.step

@@ -1,23 +1,19 @@
 """Reads one rank's part of a lattice into host memory, and checks it."""
 
-import gc
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.base import Backend
-from distfv.backends.layout import Layout
 from distfv.grid import Box
 from distfv.kernels.lattice.collision import from_moments
-from distfv.models.incompressible.simulation import FlowSimulation
-from distfv.models.incompressible.start import Start as FlowStart
 from distfv.models.lattice.links import Links
 from distfv.models.lattice.problem import LatticeFlow
 from distfv.models.lattice.seams import plan_seams
+from distfv.models.lattice.settling import settle
 from distfv.models.nodes import Nodes, Surfaces
 from distfv.models.totals import parts_of, summed
 from distfv.parallel.decomposition import decompose
@@ -59,11 +55,13 @@ class Start:
         self.cells = flow.check_room(self.subdomain, self.is_fluid, self.gauges, self._touched())
         self.plans, self.wraps = plan_seams(self.links, lattice, self.subdomain)
         self._balance()
-        self._settled = _settled(problem, self.subdomain, backend, execution)
+        self._settled = settle(problem, self.subdomain, backend, execution)
         force = np.max(world.everyones([np.max(np.abs(x)) for x in self.force]), axis=0)
         speed = max(world.everyones(max(speed, self._settled.speed() if self._settled else 0)))
         with world.together():
             self.units = problem.units(speed + problem.driven_speed(force.tolist()))
+        #: In cells and steps: a number or a field for each axis.
+        self.force = [x * (self.units.step / self.units.speed) for x in self.force]
 
     def fill(self, write: Callable[[Box, int, NDArray[Any]], None]) -> None:
         """Give `write` each slab of each population, as if it had just left a collision."""
@@ -77,10 +75,7 @@ class Start:
                 u = [settled.velocity(slab, axis) / units.speed for axis in range(lattice.ndim)]
                 scale = (1 - units.relaxation_time) / 3 / units.speed
                 stress = [scale * settled.strain(slab, key) for key in lattice.of_order(2)]
-            force = [
-                (layout.view(x, slab) if np.ndim(x) else x) * (units.step / units.speed)
-                for x in self.force
-            ]
+            force = [layout.view(x, slab) if np.ndim(x) else x for x in self.force]
             is_fluid = True if self.is_fluid is None else layout.view(self.is_fluid, slab)
             moments = lattice.gaussian(force or [0] * lattice.ndim, [density], u, stress)
             for k, values in enumerate(from_moments(lattice, moments)):
@@ -117,66 +112,3 @@ class Start:
             )
             if added != taken and taken:
                 pushes[pushes < 0] *= added / taken
-
-
-@dataclass(frozen=True)
-class _Settled:
-    """A starting velocity without divergence, on the faces, and the pressure that keeps it so."""
-
-    layout: Layout
-    faces: NDArray[Any]
-    pressures: NDArray[Any]
-    box: Box
-
-    def pressure(self, box: Box) -> NDArray[Any]:
-        return self.layout.view(self.pressures, box).astype(float)
-
-    def velocity(self, box: Box, axis: int) -> NDArray[Any]:
-        return (self._face(box, axis) + self._face(_moved(box, axis, 1), axis)) / 2
-
-    def strain(self, box: Box, key: tuple[int, ...]) -> NDArray[Any]:
-        """Twice an entry of the rate of strain, times a cell."""
-        if 2 in key:
-            axis = key.index(2)
-            return 2 * (self._face(_moved(box, axis, 1), axis) - self._face(box, axis))
-        a, b = np.flatnonzero(key).tolist()
-        slopes = (
-            self.velocity(_moved(box, across, 1), along)
-            - self.velocity(_moved(box, across, -1), along)
-            for along, across in ((a, b), (b, a))
-        )
-        return np.add(*slopes) / 2
-
-    def speed(self) -> float:
-        squares = (
-            sum(self.velocity(slab, axis) ** 2 for axis in range(len(self.faces)))
-            for slab in self.box.slabs()
-        )
-        return math.sqrt(max(map(np.max, squares), default=0))
-
-    def _face(self, box: Box, axis: int) -> NDArray[Any]:
-        return self.layout.view(self.faces[axis], box).astype(float)
-
-
-def _moved(box: Box, axis: int, cells: int) -> Box:
-    return box.spanning(axis, box.lo[axis] + cells, box.hi[axis] + cells)
-
-
-def _settled(
-    problem: LatticeFlow, subdomain: Subdomain, backend: Backend, execution: Execution
-) -> _Settled | None:
-    """The incompressible model's own start. Any other would set sound ringing for a long time."""
-    flow = problem.flow
-    is_pressed = any(
-        callable(x.source) or (x.source and (flow.bodies or not wraps))
-        for x, wraps in zip(flow.force, flow.periodic, strict=False)
-    )
-    is_fed = any(side.type == "inflow" for side in flow.sides.values())
-    if not (is_pressed or is_fed or any(x.source for x in flow.velocity.values())):
-        return None
-    model = FlowSimulation(FlowStart(flow, subdomain.world, subdomain.windows), backend, execution)
-    pressures = model.evolving()["pressure"].get()[1].copy()
-    settled = _Settled(model.stored.layout, model.state.get(), pressures, subdomain.box)
-    del model
-    gc.collect()  # its memory is needed for the lattice
-    return settled

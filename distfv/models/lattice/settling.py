@@ -1,0 +1,81 @@
+"""A start that sets no sound ringing: that of the incompressible model."""
+
+import gc
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distfv.backends.base import Backend
+from distfv.backends.layout import Layout
+from distfv.grid import Box
+from distfv.models.incompressible.simulation import FlowSimulation
+from distfv.models.incompressible.start import Start as FlowStart
+from distfv.models.lattice.problem import LatticeFlow
+from distfv.parallel.execution import Execution
+from distfv.parallel.subdomain import Subdomain
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A starting velocity without divergence, on the faces, and the pressure that keeps it so."""
+
+    layout: Layout
+    faces: NDArray[Any]
+    pressures: NDArray[Any]
+    box: Box
+
+    def pressure(self, box: Box) -> NDArray[Any]:
+        return self.layout.view(self.pressures, box).astype(float)
+
+    def velocity(self, box: Box, axis: int) -> NDArray[Any]:
+        return (self._face(box, axis) + self._face(_moved(box, axis, 1), axis)) / 2
+
+    def strain(self, box: Box, key: tuple[int, ...]) -> NDArray[Any]:
+        """Twice an entry of the rate of strain, times a cell."""
+        if 2 in key:
+            axis = key.index(2)
+            return 2 * (self._face(_moved(box, axis, 1), axis) - self._face(box, axis))
+        a, b = np.flatnonzero(key).tolist()
+        slopes = (
+            self.velocity(_moved(box, across, 1), along)
+            - self.velocity(_moved(box, across, -1), along)
+            for along, across in ((a, b), (b, a))
+        )
+        return np.add(*slopes) / 2
+
+    def speed(self) -> float:
+        squares = (
+            sum(self.velocity(slab, axis) ** 2 for axis in range(len(self.faces)))
+            for slab in self.box.slabs()
+        )
+        return math.sqrt(max(map(np.max, squares), default=0))
+
+    def _face(self, box: Box, axis: int) -> NDArray[Any]:
+        return self.layout.view(self.faces[axis], box).astype(float)
+
+
+def _moved(box: Box, axis: int, cells: int) -> Box:
+    return box.spanning(axis, box.lo[axis] + cells, box.hi[axis] + cells)
+
+
+def settle(
+    problem: LatticeFlow, subdomain: Subdomain, backend: Backend, execution: Execution
+) -> Settled | None:
+    """Collective. There is none for a flow that starts at rest, with no pressure."""
+    flow = problem.flow
+    is_pressed = any(
+        callable(x.source) or (x.source and (flow.bodies or not wraps))
+        for x, wraps in zip(flow.force, flow.periodic, strict=False)
+    )
+    is_fed = any(side.type == "inflow" for side in flow.sides.values())
+    if not (is_pressed or is_fed or any(x.source for x in flow.velocity.values())):
+        return None
+    model = FlowSimulation(FlowStart(flow, subdomain.world, subdomain.windows), backend, execution)
+    pressures = model.evolving()["pressure"].get()[1].copy()
+    settled = Settled(model.stored.layout, model.state.get(), pressures, subdomain.box)
+    del model
+    gc.collect()  # its memory is needed for the lattice
+    return settled
