@@ -87,7 +87,9 @@ class _Stencil:
             or sum(x.op == "field" for x in self.schedule.nodes(stage)) > _LIGHT_LOADED
             for stage in self.schedule.stages
         )
-        resident = max(_RESIDENT_THREADS[self.kernel.real][is_heavy] // self.threads, 1)
+        # The address of each row that is written takes two registers, whatever the precision.
+        real = "float64" if len(self.kernel.stores) > _LIGHT_LOADED else self.kernel.real
+        resident = max(_RESIDENT_THREADS[real][is_heavy] // self.threads, 1)
         with out.function(f"KERNEL({self.threads}, {resident})"):
             self._declare()
             start = min(stage.start for stage in self.schedule.stages)
