@@ -73,6 +73,10 @@ class Box:
         lo, hi = (tuple(a + d for a, d in zip(end, by, strict=True)) for end in (self.lo, self.hi))
         return Box(lo, hi)
 
+    def shifted(self, axis: int, cells: int) -> "Box":
+        """The box moved along one axis."""
+        return self.spanning(axis, self.lo[axis] + cells, self.hi[axis] + cells)
+
     def spanning(self, axis: int, start: int, stop: int) -> "Box":
         """The box with its range along one axis replaced."""
         lo, hi = list(self.lo), list(self.hi)

@@ -67,6 +67,9 @@ class Array:
         """Overwrite the entries from `start` on."""
         self.backend.write(self, start, np.ascontiguousarray(values, self.dtype).ravel())
 
+    def clear(self) -> None:
+        self.set(np.zeros(self.shape, self.dtype))
+
     def cells(self, box: Box, row: int = 0) -> NDArray[Any]:
         """A field's values in a box, on the host, valid until the next launch."""
         assert self.layout is not None

@@ -44,7 +44,7 @@ def measure_solve(
             system.krylov.solve(system.aim)
 
     def once() -> float:
-        system.krylov.x.set(np.zeros(system.krylov.x.shape, real))
+        system.krylov.x.clear()
         return timed(solve)
 
     seconds, found = np.median([once() for _ in range(repeats + 1)][1:]), system.krylov.latest

@@ -50,7 +50,7 @@ class Basis:
 
     def parts(self) -> tuple[NDArray[np.float64], float]:
         """Collective: the products with each vector, and the norm."""
-        self._table.set(np.zeros(self._table.shape))
+        self._table.clear()
         run(self._projections[: self._groups])
         sums = self._table.get()
         self._space.world.add_up(sums)

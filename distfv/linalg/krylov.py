@@ -55,12 +55,10 @@ class Krylov(ABC):
     _TRUSTED = 100.0
     _NEEDS = "The operator may be singular"
 
-    def __init__(
-        self, system: System[Operator], preconditioner: Preconditioner, x: Array | None = None
-    ) -> None:
+    def __init__(self, system: System[Operator], preconditioner: Preconditioner) -> None:
         self.system, self._space, self._preconditioner = system, system.space, preconditioner
         space, self._vectors = system.space, list[Array]()
-        self.b, self.x, self._r = space.vector(), x or space.vector(), self._vector()
+        self.b, self.x, self._r = space.vector(), space.vector(), self._vector()
         sums = space.table(3)
         finding = space.stencil(
             find_residual, operator=system.operator, b=self.b, x=self.x, r=self._r, sums=sums
@@ -73,7 +71,7 @@ class Krylov(ABC):
         """Raises unless it converges. A run that rounding has led astray is started again."""
         found = self._examine(0)
         if found.size == 0 and found.norm:
-            self.x.set(np.zeros(self.x.shape, self.x.dtype))
+            self.x.clear()
             found = self._examine(0)
         target, before = max(aim.relative * found.size, aim.absolute), math.inf
         deepest = self._TRUSTED * float(np.finfo(self._space.real).eps)
@@ -124,7 +122,7 @@ class Krylov(ABC):
     def _clear(self) -> None:
         """A NaN that was left would spoil later runs."""
         for vector in self._vectors:
-            vector.set(np.zeros(vector.shape, vector.dtype))
+            vector.clear()
 
     def _vector(self, real: str | None = None) -> Array:
         self._vectors.append(self._space.vector(real))
@@ -138,20 +136,18 @@ class QueuedKrylov(Krylov):
     _opening: Launch
     _turns: Sequence[Launch]
 
-    def __init__(
-        self, system: System[Operator], preconditioner: Preconditioner, x: Array | None = None
-    ) -> None:
+    def __init__(self, system: System[Operator], preconditioner: Preconditioner) -> None:
         self._slots, self._sums = system.space.table(len(Slot)), system.space.table(len(Sum))
         self._running = (self._slots, int(Slot.RUNNING))
         self._stepping = (self._slots, int(Slot.STEPPING))
         self._expected = 1
-        super().__init__(system, preconditioner, x)
+        super().__init__(system, preconditioner)
 
     def _iterate(self, norm: float, target: float, most: int) -> int:
         slots = np.zeros(len(Slot))
         slots[[Slot.RUNNING, Slot.STEPPING, Slot.MOST, Slot.TARGET]] = 1, 1, most, target**2
         self._slots.set(slots)
-        self._sums.set(np.zeros(len(Sum)))
+        self._sums.clear()
         self._opening()
         queued, batch = 0, min(self._expected, most)
         while slots[Slot.RUNNING] and not slots[Slot.RESIDUAL] > (_DIVERGED * norm) ** 2:

@@ -178,7 +178,7 @@ class LinearSystem:
             self._history.solve(self.aim)
             return
         if is_stale:
-            x.set(np.zeros(x.shape, x.dtype))
+            x.clear()
         self.krylov.solve(self.aim)
 
     def solution(self) -> Solution:

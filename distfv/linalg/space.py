@@ -69,10 +69,10 @@ class Space:
 
     def totals(self, launches: Sequence[Launch], sums: Array) -> Callable[[], NDArray[np.float64]]:
         """A function that makes some launches, and returns what they summed over all ranks."""
-        work, zeros = self.recorded(launches), np.zeros(sums.shape)
+        work = self.recorded(launches)
 
         def find() -> NDArray[np.float64]:
-            sums.set(zeros)
+            sums.clear()
             work()
             found = sums.get()
             self.world.add_up(found)

@@ -15,6 +15,8 @@ from distfv.models.inputs import Series
 #: A batch ends at each multiple of this many steps, whatever the machine.
 STRIDE = 128
 _BATCH_SECONDS = 0.2
+#: A step that is this much shorter than the first has collapsed.
+_COLLAPSE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,15 @@ class Stepper:
             min_step=self.min_step,
             first_step=first_step,
         )
+
+    def bind_plain_tick(
+        self, rate: float, longest: float, first_share: float, min_step: float | None
+    ) -> Launch:
+        """The same without forcing. The first step is a share of that which `rate` allows."""
+        first = min(self.courant / rate if rate else math.inf, longest)
+        least = min_step or (_COLLAPSE * first if 0 < first < math.inf else 1e-300)
+        limit = StepLimit(Series.constant(0), np.array([longest]))
+        return self.bind_tick([limit], first_share * first, least)
 
     def fix_step(self, step: float) -> None:
         """For a model whose steps all have this length, and which sets the clock itself."""

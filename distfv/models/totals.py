@@ -44,7 +44,7 @@ class FieldSum:
 
     def parts(self) -> tuple[NDArray[np.float64], int]:
         """This rank's sum, in exact parts, and its number of cells above the given value."""
-        self._totals.set(np.zeros(self._totals.shape))
+        self._totals.clear()
         self.stencil()
         totals = self._totals.get()
         return totals[:-1], int(totals[-1])

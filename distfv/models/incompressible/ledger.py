@@ -44,7 +44,7 @@ class Ledger:
         grid, mine = self._flow.grid, 0.0
         axis, sign = grid.facing(side)
         if edge := grid.edge(side) & self._box:
-            ghosts = edge.spanning(axis, edge.lo[axis] + sign, edge.hi[axis] + sign)
+            ghosts = edge.shifted(axis, sign)
             steps = self._scalar.cells(ghosts) - self._scalar.cells(edge)
             mine = float(steps.sum(dtype=float, where=self._space.layout.view(self._is_open, edge)))
         return sum(self._space.world.everyones(mine)) * grid.cell_size / grid.spacing[axis] ** 2

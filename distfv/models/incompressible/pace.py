@@ -3,13 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from distfv.backends.base import Launch
 from distfv.models.incompressible.stages import Stages
 from distfv.models.incompressible.start import Start
-from distfv.models.inputs import Series
-from distfv.models.stepper import StepLimit, Stepper
+from distfv.models.stepper import Stepper
 
 #: The default cells that fluid may cross in a step, without and with a scalar, whose limiter needs
 #: shorter steps.
@@ -21,7 +18,7 @@ _IMPLICIT_COST = 2.5
 _CREEP = 10
 #: Sides that start at once make the first steps the least accurate.
 _FIRST_SHARE = 0.1
-_SLIVER, _COLLAPSE = 0.01, 1e-9
+_SLIVER = 0.01
 #: Squares of smaller errors would underflow in single precision (m/s).
 _LEAST_SPEED = 1e-20
 
@@ -58,7 +55,4 @@ class Pace:
 
     def bind_tick(self, stepper: Stepper, fastest: float, carried: Sequence[Stages]) -> Launch:
         longest, rate = self._flow.max_step or math.inf, self.rate(fastest, carried)
-        first = min(self.courant / rate if rate else math.inf, longest)
-        least = self._flow.min_step or (_COLLAPSE * first if 0 < first < math.inf else 1e-300)
-        limit = StepLimit(Series.constant(0), np.array([longest]))
-        return stepper.bind_tick([limit], _FIRST_SHARE * first, least)
+        return stepper.bind_plain_tick(rate, longest, _FIRST_SHARE, self._flow.min_step)

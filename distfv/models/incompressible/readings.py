@@ -55,7 +55,7 @@ class RecordedReadings(FlowReadings):
     def record(self) -> None:
         """Append the present state to the record of the batch."""
         if self.flow_names:
-            self._sums.set(np.zeros(self._sums.shape))
+            self._sums.clear()
         self._record()
 
     def gauges(self, times: Sequence[float]) -> NDArray[np.float64]:

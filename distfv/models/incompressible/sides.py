@@ -50,9 +50,7 @@ class Sides:
     def inner(self, rule: Rule) -> Box:
         """The values that a rule follows."""
         axis, sign = self._grid.facing(rule.side)
-        return rule.box.spanning(
-            axis, *(end[axis] - sign * rule.depth for end in (rule.box.lo, rule.box.hi))
-        )
+        return rule.box.shifted(axis, -sign * rule.depth)
 
     def tables(self, rules: Sequence[Rule]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """For each axis: the places and their sources, and the factors and constants."""

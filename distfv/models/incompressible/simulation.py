@@ -170,7 +170,7 @@ class FlowSimulation(SteppedModel):
             values = self._scalar.state.cells(box)
         else:
             axis = COMPONENTS.index(name)
-            high = box.spanning(axis, box.lo[axis] + 1, box.hi[axis] + 1)
+            high = box.shifted(axis, 1)
             values = (self.state.cells(box, axis) + self.state.cells(high, axis)) / 2
         if not self.flow.bodies:
             return values

@@ -65,7 +65,7 @@ class Observer:
         return math.sqrt(self._fastest.get()[0])
 
     def accounts(self, steps: int) -> dict[str, float]:
-        self._sums.set(np.zeros(self._sums.shape))
+        self._sums.clear()
         self._summing[steps % 2]()
         excess, squares = summed(self._subdomain.world, *self._sums.get())
         cell = self._flow.density * self._flow.grid.cell_size

@@ -31,17 +31,17 @@ class Settled:
         return self.layout.view(self.pressures, box).astype(float)
 
     def velocity(self, box: Box, axis: int) -> NDArray[Any]:
-        return (self._face(box, axis) + self._face(_moved(box, axis, 1), axis)) / 2
+        return (self._face(box, axis) + self._face(box.shifted(axis, 1), axis)) / 2
 
     def strain(self, box: Box, key: tuple[int, ...]) -> NDArray[Any]:
         """Twice an entry of the rate of strain, times a cell."""
         if 2 in key:
             axis = key.index(2)
-            return 2 * (self._face(_moved(box, axis, 1), axis) - self._face(box, axis))
+            return 2 * (self._face(box.shifted(axis, 1), axis) - self._face(box, axis))
         a, b = np.flatnonzero(key).tolist()
         slopes = (
-            self.velocity(_moved(box, across, 1), along)
-            - self.velocity(_moved(box, across, -1), along)
+            self.velocity(box.shifted(across, 1), along)
+            - self.velocity(box.shifted(across, -1), along)
             for along, across in ((a, b), (b, a))
         )
         return np.add(*slopes) / 2
@@ -55,10 +55,6 @@ class Settled:
 
     def _face(self, box: Box, axis: int) -> NDArray[Any]:
         return self.layout.view(self.faces[axis], box).astype(float)
-
-
-def _moved(box: Box, axis: int, cells: int) -> Box:
-    return box.spanning(axis, box.lo[axis] + cells, box.hi[axis] + cells)
 
 
 def settle(

@@ -17,12 +17,11 @@ from distfv.kernels.laws.law import Point
 from distfv.kernels.laws.scheme import hancock
 from distfv.kernels.laws.step import fill_ghost, law_stage, observe, signal_rate
 from distfv.models.checksum import checksum
-from distfv.models.inputs import Series
 from distfv.models.laws.readings import Gauges
 from distfv.models.laws.start import Start, described
 from distfv.models.replay import Phases, Replay
 from distfv.models.stepped import SteppedModel
-from distfv.models.stepper import STRIDE, StepLimit
+from distfv.models.stepper import STRIDE
 from distfv.models.totals import FieldSum, summed
 from distfv.parallel.exchange import bind_exchange, halo_plan
 from distfv.parallel.execution import Execution
@@ -30,8 +29,6 @@ from distfv.parallel.execution import Execution
 #: After a step has spoilt the state, it and this many more are taken with care, at half the length.
 _CAREFUL_STEPS = 32
 _MOST_HALVINGS = 12
-#: A step that is this much shorter than the first has collapsed.
-_COLLAPSE = 1e-9
 #: A jump in the starting state sends out waves faster than any in its cells, so steps start short.
 _FIRST_SHARE = 0.5
 
@@ -217,11 +214,9 @@ class LawSimulation(SteppedModel):
                 )
         rate = max(self.subdomain.world.everyones(max(rates)))
         longest = min(stepper.courant / rate if rate else math.inf, problem.max_step or math.inf)
-        first = min(longest, stepper.courant / stepper.rate if stepper.rate else math.inf)
-        least = problem.min_step or (_COLLAPSE * first if 0 < first < math.inf else 1e-300)
         with self.subdomain.world.together():
-            self._tick = stepper.bind_tick(
-                [StepLimit(Series.constant(0), np.array([longest]))], _FIRST_SHARE * first, least
+            self._tick = stepper.bind_plain_tick(
+                stepper.rate, longest, _FIRST_SHARE, problem.min_step
             )
 
     def _stencil(
