@@ -1,6 +1,7 @@
 """Uniform grids, and boxes of their cells.
 
 Tuples run in axis order (x, y, z). NumPy arrays run the other way, so x is contiguous.
+Boxes, cells and rows may also be those of a finer level: see `distfv.levels`.
 """
 
 import itertools
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from distfv.errors import InputError, nearest
+from distfv.levels import RISE, Cells, level_of, lowered
 
 AXES = "xyz"
 SIDES = (("west", "east"), ("south", "north"), ("bottom", "top"))
@@ -46,6 +48,21 @@ class Box:
     @property
     def size(self) -> int:
         return math.prod(self.extent)
+
+    @property
+    def level(self) -> int:
+        return (self.lo[-1] + RISE // 2) // RISE
+
+    @property
+    def lowered(self) -> "Box":
+        """The same cells, as a box of their level's own grid."""
+        return self.shifted(-1, -self.level * RISE)
+
+    def refined(self, levels: int) -> "Box":
+        """The cells, some levels finer, that fill it."""
+        plain = self.lowered
+        lo, hi = (tuple(i << levels for i in end) for end in (plain.lo, plain.hi))
+        return Box(lo, hi).shifted(-1, (self.level + levels) * RISE)
 
     def __bool__(self) -> bool:
         return self.size > 0
@@ -198,19 +215,36 @@ class Grid:
         return math.prod(self.lengths)
 
     @cached_property
+    def _finer(self) -> "Grid":
+        return replace(self, cells=tuple(2 * n for n in self.cells))
+
+    def refined(self, level: int) -> "Grid":
+        """The uniform grid of a level."""
+        return self._finer.refined(level - 1) if level else self
+
+    @cached_property
     def _narrowing(self) -> NDArray[np.float64]:
         half = math.radians(self.spacing[1]) / 2
         return np.cos(np.radians(self.centres(self.box)[1].ravel())) * (math.sin(half) / half)
 
     def narrowing(self, rows: ArrayLike) -> NDArray[np.float64]:
-        """The mean width of the cells in some rows, and so their area, as a share of the full."""
-        if not self.radius:
-            return np.ones(np.shape(rows))
-        return self._narrowing[np.clip(rows, 0, self.cells[1] - 1)]
+        """The mean width of the cells in some rows, as a share of that at the equator."""
+        shares, levels = np.ones(np.shape(rows)), level_of(rows)
+        for level in np.unique(levels).tolist() if self.radius else ():
+            known = self.refined(level)._narrowing.take(
+                np.subtract(rows, level * RISE), mode="clip"
+            )
+            shares = np.where(levels == level, known, shares)
+        return shares
+
+    def areas(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """Of the cells in some rows, as a share of `cell_size`."""
+        return self.narrowing(rows) / (1 << self.ndim * level_of(rows))
 
     def lengths_in(self, rows: ArrayLike) -> tuple[Any, ...]:
         """The sides, in metres, of the cells in some rows."""
-        return (self.lengths[0] * self.narrowing(rows), *self.lengths[1:])
+        first, *others = (side / (1 << level_of(rows)) for side in self.lengths)
+        return (first * self.narrowing(rows), *others)
 
     @property
     def least_lengths(self) -> tuple[float, ...]:
@@ -240,8 +274,15 @@ class Grid:
 
     def centres(self, box: Box) -> list[NDArray[np.float64]]:
         """The coordinates of a box's cell centres, shaped to broadcast over it."""
-        axes = zip(self.bounds, self.spacing, box.ranges(), strict=True)
+        spacing = self.refined(box.level).spacing
+        axes = zip(self.bounds, spacing, box.lowered.ranges(), strict=True)
         return [start + (i + 0.5) * step for (start, _), step, i in axes]
+
+    def points(self, cells: Cells) -> NDArray[np.float64]:
+        """The centres of some cells, by (axis, cell)."""
+        plain, levels = lowered(cells)
+        steps = np.outer(self.spacing, 0.5**levels)
+        return np.array(self.bounds)[:, :1] + (plain + 0.5) * steps
 
     def locate(self, point: Sequence[float]) -> Index | None:
         """The cell that holds a point, or None if the point is off the grid."""
@@ -273,15 +314,19 @@ class Grid:
         """The grid of some of its cells."""
         if box == self.box:
             return self
+        if box.level:
+            return self.refined(box.level).cropped(box.lowered)
         axes = zip(self.bounds, self.spacing, box.lo, box.hi, strict=True)
         bounds = tuple((start + lo * step, start + hi * step) for (start, _), step, lo, hi in axes)
         return replace(self, bounds=bounds, cells=box.extent)
 
     def describe(self, cell: Index) -> str:
         """A cell's number and position, for messages."""
-        centre = zip(self.axes, self.centres(Box.of(cell)), strict=True)
+        box = Box.of(cell)
+        centre = zip(self.axes, self.centres(box), strict=True)
         place = ", ".join(f"{axis} = {x.item():.10g}" for axis, x in centre)
-        return f"cell ({', '.join(map(str, cell))}) at {place}"
+        level = f" of level {box.level}" * (box.level > 0)
+        return f"cell ({', '.join(map(str, box.lowered.lo))}){level} at {place}"
 
     def __str__(self) -> str:
         cells = " x ".join(map(str, self.cells))

@@ -24,17 +24,26 @@ class Row(IntEnum):
 
 
 class Geometry(NamedTuple):
-    """`lengths` are a cell's sides. On a sphere they hold at the equator, and there are `rows`."""
+    """`lengths` are a base cell's sides: on a sphere, at the equator, and there are `rows`."""
 
     lengths: Sequence[Value]
     rows: Memory | None = None
     #: The Coriolis parameter; on a sphere, its value at the north pole.
     coriolis: Value | None = None
+    #: On a refined grid: how many cells span a base cell (row 0), and the share of it that each is.
+    fineness: Memory | None = None
 
     def in_cells(self, length: Value) -> list[Value]:
         """`length` over a cell's side, along each axis."""
         x, *others = (length / side for side in self.lengths)
+        if self.fineness is not None:
+            x, *others = (one * self.fineness[0] for one in (x, *others))
         return [x if self.rows is None else x * self.rows[Row.STRETCH], *others]
+
+    def by_area(self, x: Value) -> Value:
+        """`x` times the cell's area, as a share of that which the `lengths` give."""
+        x = x if self.fineness is None else x * self.fineness[1]
+        return x if self.rows is None else x * self.rows[Row.AREA]
 
     def net(self, axis: int, lower: Value, upper: Value) -> Value:
         """What enters through the lower face less what leaves through the upper, for each metre."""

@@ -3,7 +3,7 @@
 Each operation works on NumPy arrays and on tracing values. Both arms of `where` are evaluated.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from operator import add
 from typing import Any, TypeAlias
@@ -134,6 +134,27 @@ def store(memory: Memory, index: Any, value: Value, when: Value) -> None:
         memory.store(index, value, when)
     else:
         memory[index] = where(when, value, memory[index])
+
+
+def like(x: Value, other: Value) -> Value:
+    """`x` in the precision of another value."""
+    return other.graph.cast(x, other.dtype) if _traced(other) else x
+
+
+def at(fields: Any, cell: Value) -> Any:
+    """For an item kernel: a field, or a bundle of them, as a stencil would see it in a cell."""
+    return _each_array(fields, lambda array: array.at(cell))
+
+
+def only(fields: Any, when: Value) -> Any:
+    """A field, or a bundle of them, that is written only where `when` holds. Only when traced."""
+    return _each_array(fields, lambda array: array.only(when))
+
+
+def _each_array(bundle: Any, function: Callable[[Memory], Any]) -> Any:
+    if isinstance(bundle, tuple):
+        return getattr(bundle, "_make", tuple)(_each_array(x, function) for x in bundle)
+    return function(bundle) if hasattr(bundle, "only") else bundle
 
 
 def overwrite(memory: Memory, read: Value, value: Value) -> None:

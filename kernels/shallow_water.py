@@ -33,8 +33,10 @@ from distfv.kernels.ops import (
     differences,
     epsilon,
     keep,
+    like,
     maximum,
     minimum,
+    only,
     reduce_max,
     shift,
     sqrt,
@@ -42,7 +44,7 @@ from distfv.kernels.ops import (
     total,
     where,
 )
-from distfv.kernels.terrain import Kind, Terrain
+from distfv.kernels.terrain import Kind, Role, Terrain
 
 #: The depth of water, in metres, that clings to the bed.
 FILM = 1e-6
@@ -68,6 +70,8 @@ class Exchanges(NamedTuple):
     #: Receives the depth that each watched cell lost to the outside (row 0) and, if it has more
     #: rows, through its upper face along each axis.
     crossed: Memory | None = None
+    #: Receives, by axis, the depth and the impulse that each edge cell gave to a coarser one.
+    passed: Memory | None = None
 
     def rained(self, dt: Value) -> Value:
         if self.rain is None:
@@ -148,6 +152,11 @@ def half_step(
     return h_half, u_half
 
 
+def wall_push(h: Value, u: Value, c: Value, side: Value) -> Value:
+    """The flux of momentum, less the pressure at rest, at a wall on one side of a cell."""
+    return (h * u) * (u + side * abs(u) + side * c)
+
+
 def face_flux(
     h: Value,
     velocity: Sequence[Value],
@@ -196,14 +205,15 @@ def face_flux(
         pairs = zip((*calm, hl, hr), (mass, below, above, pushed_left, pushed_right), strict=True)
         mass, below, above, pushed_left, pushed_right = (where(holds, *pair) for pair in pairs)
     if terrain.is_walled:
-        below = terrain.blank(axis, 1, (a * ul) * (ul + abs(ul) + c), below)
-        above = terrain.blank(axis, 0, (b * ur) * (ur - abs(ur) - c), above)
+        below = terrain.blank(axis, 1, wall_push(a, ul, c, 1), below)
+        above = terrain.blank(axis, 0, wall_push(b, ur, c, -1), above)
     below = below + (0.25 * g) * pushed_left * keep(slope.level)
     above = above - (0.25 * g) * pushed_right * shift(slope.level, axis, 1)
 
     mass = terrain.passed(axis, mass)
     across = [mass * where(mass > 0, left, right) for left, right in sides]
-    return Flux(mass, *([*across[:axis], x, *across[axis + 1 :]] for x in (below, above)))
+    normal = (terrain.off_seams(axis, x) for x in (below, above))
+    return Flux(mass, *([*across[:axis], x, *across[axis + 1 :]] for x in normal))
 
 
 def acceleration(
@@ -216,19 +226,17 @@ def acceleration(
     return [total(parts) for parts in zip(*terms, strict=True)] if terms else None
 
 
-def velocity_after(
-    h: Value,
+def gains(
     velocity: Sequence[Value],
     added: Value,
     pushed: Sequence[Value],
     fluxes: Sequence[Flux],
     k: Sequence[Value],
     geometry: Geometry,
-) -> list[Value]:
-    """The velocity before friction, once water is `added` at rest and momentum is `pushed` in.
+) -> tuple[Value, list[Value]]:
+    """The depth that a cell gains, and its impulse: momentum beyond what that has at its velocity.
 
-    A cell that loses nearly all its water would divide a leftover of momentum by a leftover of
-    depth. It counts as keeping a quarter, which the flow never undercuts away from drying fronts.
+    Besides the fluxes, water is `added` at rest and momentum is `pushed` in.
     """
     gain, momentum = added, list(pushed)
     for axis, flux in enumerate(fluxes):
@@ -236,14 +244,28 @@ def velocity_after(
         for a in range(len(velocity)):
             net = geometry.net(axis, shift(flux.above[a], axis, -1), keep(flux.below[a]))
             momentum[a] = momentum[a] + k[axis] * net
+    return gain, [change - u * gain for u, change in zip(velocity, momentum, strict=True)]
+
+
+def velocity_after(
+    h: Value, velocity: Sequence[Value], gain: Value, impulse: Sequence[Value]
+) -> list[Value]:
+    """The velocity before friction.
+
+    A cell that loses nearly all its water would divide a leftover of momentum by a leftover of
+    depth. It counts as keeping a quarter, which the flow never undercuts away from drying fronts.
+    """
     per_depth = 1 / maximum(h + gain, FILM + 0.25 * h)
-    return [
-        u + (change - u * gain) * per_depth for u, change in zip(velocity, momentum, strict=True)
-    ]
+    return [u + push * per_depth for u, push in zip(velocity, impulse, strict=True)]
 
 
 def limited_mass_fluxes(
-    h: Value, taken: Value, masses: Sequence[Value], k: Sequence[Value], geometry: Geometry
+    h: Value,
+    taken: Value,
+    masses: Sequence[Value],
+    k: Sequence[Value],
+    geometry: Geometry,
+    terrain: Terrain,
 ) -> list[tuple[Value, Value]]:
     """The mass flux at each axis's lower and upper face, scaled so that no cell overdraws."""
     demand = total(
@@ -255,7 +277,7 @@ def limited_mass_fluxes(
         for axis, m in enumerate(masses)
     )
     # The margin covers the update's rounding.
-    spare = maximum(h * (1 - 16 * epsilon(h)) - FILM - taken, 0)
+    spare = maximum(terrain.spare(h * (1 - 16 * epsilon(h)) - FILM) - taken, 0)
     share = spare / maximum(maximum(demand, spare), FILM * FILM)
 
     def limited(m: Value, axis: int, side: int) -> Value:
@@ -269,7 +291,7 @@ def depth_after(h: Value, gain: Value, exchanges: Exchanges, dt: Value) -> Value
     """The depth with its gain, less what soaks in, which takes its momentum with it."""
     h_next = h + gain
     if soil := exchanges.soil:
-        soaking = minimum(soil.capacity(h, dt), maximum(h_next, 0))
+        soaking = minimum(like(soil.capacity(h, dt), h), maximum(h_next, 0))
         accumulate(soil.soaked, 0, soaking)
         gain = gain - soaking
     if soil or (exchanges.has_intakes and exchanges.remainder is not None):
@@ -277,6 +299,56 @@ def depth_after(h: Value, gain: Value, exchanges: Exchanges, dt: Value) -> Value
     if exchanges.remainder is not None:
         exchanges.remainder[0] = gain - (h_next - h)
     return h_next
+
+
+def slowed(
+    depth: Value, velocity: Sequence[Value], dt: Value, g: Value, friction: Friction | None
+) -> list[Value]:
+    speed_squared = total(u * u for u in velocity)
+    resting = (depth <= DRY) | (speed_squared < CREEP * CREEP)
+    if friction:
+        factor = friction.kept(maximum(depth, DRY), sqrt(speed_squared), dt, g)
+        velocity = [factor * u for u in velocity]
+    return [where(resting, 0, u) for u in velocity]
+
+
+def settled(
+    h: Value,
+    gain: Value,
+    velocity: Sequence[Value],
+    clock: Memory,
+    g: Value,
+    exchanges: Exchanges,
+    friction: Friction | None,
+) -> list[Value]:
+    """The state at the end of the step, after infiltration and friction."""
+    h_next = depth_after(h, gain, exchanges, clock[Clock.STEP])
+    h_next = keep(h_next) if friction else h_next
+    return [h_next, *slowed(h_next, velocity, clock[Clock.STEP], g, friction)]
+
+
+def note_passings(
+    passed: Memory,
+    role: Value,
+    velocity: Sequence[Value],
+    fluxes: Sequence[Flux],
+    masses: Sequence[tuple[Value, Value]],
+    k: Sequence[Value],
+    geometry: Geometry,
+) -> None:
+    for axis, flux in enumerate(fluxes):
+        given = {}
+        for side, face, momentum in ((-1, -1, flux.below), (1, 0, flux.above)):
+            mass = shift(flux.mass, axis, face)
+            pairs = zip(momentum, velocity, strict=True)
+            impulse = [shift(x, axis, face) - shift(u, axis, side) * mass for x, u in pairs]
+            given[side] = [
+                geometry.through(axis, side, x) for x in (masses[axis][side > 0], *impulse)
+            ]
+        is_lower = shift(role, axis, -1) == Role.LENT
+        for row, (lower, upper) in enumerate(zip(given[-1], given[1], strict=True)):
+            amount = k[axis] * where(is_lower, -lower, upper)
+            store(passed, axis * len(given[1]) + row, amount, when=role == Role.EDGE)
 
 
 def note_crossings(
@@ -317,7 +389,10 @@ def observe(
     """Update the records, and the rate that limits the next step."""
     if records:
         records.observe(state, terrain.elevation(), clock[Clock.TIME])
-    reduce_max(clock, Clock.RATE, signal_rate(state, geometry, gravity))
+    rate = signal_rate(state, geometry, gravity)
+    if terrain.role is not None:  # `seams` sees to cut cells
+        rate = where(terrain.role == Role.CUT, 0, rate)
+    reduce_max(clock, Clock.RATE, rate)
 
 
 def flood_step(
@@ -338,14 +413,6 @@ def flood_step(
     k, rained = geometry.in_cells(dt), exchanges.rained(dt)
     given, taken = exchanges.given_and_taken()
 
-    def slowed(depth: Value, velocity: Sequence[Value], dt: Value) -> list[Value]:
-        speed_squared = total(u * u for u in velocity)
-        resting = (depth <= DRY) | (speed_squared < CREEP * CREEP)
-        if friction:
-            factor = friction.kept(maximum(depth, DRY), sqrt(speed_squared), dt, g)
-            velocity = [factor * u for u in velocity]
-        return [where(resting, 0, u) for u in velocity]
-
     along = [slopes(h, velocity, terrain, axis, g) for axis in axes]
     h_half, u_half = half_step(h, velocity, along, k, g)
     if geometry.rows is not None:  # meridians converge
@@ -356,25 +423,38 @@ def flood_step(
     if friction or forces:
         # Friction is one long chain of operations. In a short loop of its own, several cells'
         # chains overlap.
-        u_half = slowed(keep(h_half), [keep(u) for u in u_half], 0.5 * dt)
+        u_half = slowed(keep(h_half), [keep(u) for u in u_half], 0.5 * dt, g, friction)
 
     fluxes = [face_flux(h_half, u_half, along[axis], terrain, axis, k[axis], g) for axis in axes]
     forces = acceleration(keep(h_half), [keep(u) for u in u_half], geometry, wind)
     pushed = [(dt * keep(h_half)) * a for a in forces] if forces else [0] * len(axes)
-    u_next = velocity_after(h, velocity, rained + given, pushed, fluxes, k, geometry)
-    masses = limited_mass_fluxes(h, taken, [flux.mass for flux in fluxes], k, geometry)
+    unlimited, impulse = gains(velocity, rained + given, pushed, fluxes, k, geometry)
+    u_next = velocity_after(h, velocity, unlimited, impulse)
+    masses = limited_mass_fluxes(h, taken, [flux.mass for flux in fluxes], k, geometry, terrain)
 
     gain = rained + given - taken + (0 if exchanges.remainder is None else exchanges.remainder[0])
     for axis, (lower, upper) in enumerate(masses):
         gain = gain + k[axis] * geometry.net(axis, lower, upper)
-    h_next = depth_after(h, terrain.blank(0, 0, 0, gain), exchanges, dt)
-    h_next = keep(h_next) if friction else h_next
-    after = [h_next, *slowed(h_next, [keep(u) for u in u_next], dt)]
+    gain = terrain.blank(0, 0, 0, gain)
 
-    for row, value in enumerate(after):
+    def unless_cut(gains: Sequence[Value], values: Sequence[Value]) -> Sequence[Value]:
+        """A cut cell leaves its gains in place of a state, for `seams` to finish."""
+        if terrain.role is None:
+            return values
+        return [where(terrain.role == Role.CUT, *x) for x in zip(gains, values, strict=True)]
+
+    if terrain.role is not None:
+        records, soil = only((records, exchanges.soil), terrain.role != Role.CUT)
+        exchanges = exchanges._replace(soil=soil)
+    u_next = [keep(u) for u in unless_cut(impulse, u_next)]
+    after = settled(h, gain, u_next, clock, g, exchanges, friction)
+
+    for row, value in enumerate(unless_cut([gain, *u_next], after)):
         next_state[row] = value
     observe(after, clock, geometry, gravity, terrain, records)
     if records:
         records.follow([h, *velocity], after, clock[Clock.TIME], dt)
     if exchanges.crossed is not None:
         note_crossings(exchanges.crossed, terrain.kind, masses, k, geometry)
+    if exchanges.passed is not None:
+        note_passings(exchanges.passed, terrain.role, velocity, fluxes, masses, k, geometry)

@@ -17,6 +17,24 @@ class Kind(IntEnum):
     SEALED = 4  # a ghost cell behind a face that no water crosses
 
 
+class Role(IntEnum):
+    """What a cell is where the grid changes level: see `seams`.
+
+    A face is shut if its two cells' values add up to that of COVERED, or more.
+    """
+
+    PLAIN = 0
+    CUT = 1  # beside finer cells
+    EDGE = 2  # beside a coarser one
+    LENT = 8  # a ghost cell within a coarser cell
+    COVERED = 16  # a ghost cell that finer ones fill
+
+
+#: The shares of their water that lent and cut cells may give. A cut cell has at most three children
+#: that give, each a quarter of it and at most 1.25 times as deep, so it keeps about 4 %.
+_LENDS, _SPENDS = 0.6, 0.4
+
+
 class Terrain(NamedTuple):
     """What is None is absent: a flat bed, or a domain without special cells."""
 
@@ -31,6 +49,8 @@ class Terrain(NamedTuple):
     has_seals: bool = False
     #: Whether there may be deep water, for which the step has a sharper scheme.
     is_deep: bool = False
+    #: If the grid is refined.
+    role: Value | None = None
 
     @property
     def is_flat(self) -> bool:
@@ -47,14 +67,17 @@ class Terrain(NamedTuple):
     def elevation(self) -> Value:
         return (0 if self.bed is None else self.bed) + (self.uplift.now() if self.uplift else 0)
 
+    def parts(self) -> list[Value]:
+        """Of the height that the water feels beneath it."""
+        moving = [part.now() for part in (self.uplift, self.pressure) if part]
+        return moving if self.bed is None else [self.bed, *moving]
+
     def steps(self, axis: int) -> tuple[Value, Value]:
         """The rise from the cell behind, and to the cell ahead.
 
         Each part is differenced alone, so that a small one is not rounded away beside a deep bed.
         """
-        parts = [] if self.bed is None else [self.bed]
-        parts += [part.now() for part in (self.uplift, self.pressure) if part]
-        behind, ahead = zip(*(differences(part, axis) for part in parts), strict=True)
+        behind, ahead = zip(*(differences(part, axis) for part in self.parts()), strict=True)
         return total(behind), total(ahead)
 
     def blank(self, axis: int, side: int, there: Value, elsewhere: Value) -> Value:
@@ -70,4 +93,18 @@ class Terrain(NamedTuple):
         if self.has_seals:
             is_sealed = self.kind == Kind.SEALED
             mass = where(is_sealed | shift(is_sealed, axis, 1), 0, mass)
-        return mass
+        return self.off_seams(axis, mass)
+
+    def off_seams(self, axis: int, flux: Value) -> Value:
+        """A flux through a cell's upper face, unless that face belongs to another level."""
+        if self.role is None:
+            return flux
+        return where(self.role + shift(self.role, axis, 1) >= Role.COVERED, 0, flux)
+
+    def spare(self, depth: Value) -> Value:
+        """The part of a depth that a cell may give through its faces."""
+        if self.role is None:
+            return depth
+        return depth * where(
+            self.role == Role.CUT, _SPENDS, where(self.role == Role.LENT, _LENDS, 1)
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from distfv.kernels.geometry import Geometry, Row
+from distfv.kernels.geometry import Geometry
 from distfv.kernels.ops import Memory, Value, reduce_sum, where
 
 #: The grain of each of the parts into which a term is split.
@@ -25,8 +25,7 @@ def sum_field(
     field: Memory, row: int, geometry: Geometry, above: Value, scale: Value, totals: Memory
 ) -> None:
     """The sum of a row by area and `scale`, in parts; then how many cells are `above` a value."""
-    term = field[row] if geometry.rows is None else field[row] * geometry.rows[Row.AREA]
-    for slot, part in enumerate(exact_parts(term * scale)):
+    for slot, part in enumerate(exact_parts(geometry.by_area(field[row]) * scale)):
         reduce_sum(totals, slot, part)
     reduce_sum(totals, len(GRAINS), where(field[row] > above, 1, 0))
 
@@ -39,5 +38,5 @@ def book_crossings(i: Value, crossed: Memory, cells: Memory, books: Memory) -> N
 
 
 def book_faces(i: Value, crossed: Memory, faces: Memory, books: Memory) -> None:
-    """Add the depth that has passed a face, given by its axis and the cell below it."""
-    books[0, i] = books[0, i] + crossed[1 + faces[0, i], faces[1, i]]
+    """Add the depth that has passed a face, given by a row and a cell of `crossed`."""
+    books[0, i] = books[0, i] + crossed[faces[0, i], faces[1, i]]

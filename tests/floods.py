@@ -39,12 +39,22 @@ def grid_of(cells, spacing=1.0):
     return Grid(tuple((0.0, n * spacing) for n in cells), tuple(cells))
 
 
+def _coarsened(values, grid, box):
+    """An array may be finer than the grid."""
+    shape = [
+        n
+        for cells, size in zip(grid.box.shape, values.shape, strict=True)
+        for n in (cells, size // cells)
+    ]
+    return values.reshape(shape).mean(axis=(1, 3)[: grid.ndim])[box.within(grid.box)]
+
+
 def as_map(grid, name, value):
     """A map from a constant, an array of the whole grid, or a function of the coordinates."""
     if callable(value):
         return Map(name, lambda box: value(*grid.centres(box)))
     if np.ndim(value):
-        return Map(name, lambda box: value[box.within(grid.box)])
+        return Map(name, lambda box: _coarsened(value, grid.refined(box.level), box.lowered))
     return Map(name, float(value))
 
 
@@ -83,8 +93,9 @@ def simulate(problem, end=0.0, backend="cpu", world=None, threads=1, duration=No
 
 
 def read(simulation, name):
-    """A whole field of a simulation on one rank."""
-    return simulation.read(name, simulation.flood.grid.box).copy()
+    """A whole field of a simulation on one rank; on the finest level, if it is refined."""
+    view = simulation.view(simulation.grid.box, simulation.share.finest)
+    return view.reader(name)(view.box).copy()
 
 
 def discharge(simulation):

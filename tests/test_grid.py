@@ -4,10 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from distfv.backends.layout import Layout
-from distfv.backends.stencil import split
+from distfv.backends.stencil import rectangles, split
 from distfv.grid import Box
 from distfv.models.schedules import Every
-from distfv.models.tiles import rectangles
 from distfv.parallel.decomposition import Work, decompose
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -52,7 +51,8 @@ def test_ranks_get_equal_shares_of_uneven_work(ranks, seed):
 @given(boxes, st.floats(0, 1), st.integers(1, 20))
 def test_rectangles_and_their_pieces_cover_a_mask_once(box, share, limit):
     mask = np.random.default_rng(limit).random(box.shape) < share
-    pieces, _ = split(rectangles(mask), (limit,) * mask.ndim)
+    tiles = np.argwhere(mask)[:, ::-1]
+    pieces, _ = split(tiles[rectangles(tiles)] + [[0], [1]], (limit,) * mask.ndim)
     count = np.zeros(box.shape, int)
     for lo, hi in pieces.tolist():
         count[Box(lo, hi).within(box)] += 1

@@ -90,7 +90,7 @@ def test_cuts_follow_the_water():
     problem = BENCHMARKS["quadrant"](512**2, "float64")
     start = read_start(problem, everyone(), 0.01)
     wet = everyone().everyones(
-        np.count_nonzero(start.subdomain.layout.view(start.state[0], start.subdomain.box))
+        np.count_nonzero(start.share.layout.view(start.state[0], start.share.box))
     )
     assert max(wet) < 1.25 * np.mean(wet)
 

@@ -18,9 +18,10 @@ def snapshot(model: Model, quantities: Sequence[Quantity]) -> "xarray.Dataset":
     """Collective."""
     import xarray
 
-    grid, subdomain, variables = model.grid, model.subdomain, {}
+    view, variables = model.view(model.grid.box), {}
+    grid, subdomain = view.grid, view.subdomain
     for quantity in quantities:
-        whole = subdomain.whole(np.asarray(model.read(quantity.name, subdomain.box), model.real))
+        whole = subdomain.whole(np.asarray(view.reader(quantity.name)(subdomain.box), model.real))
         about = {"units": quantity.units, "long_name": quantity.description}
         variables[quantity.name] = (grid.axes[::-1], whole, about)
     centres = {axis: x.ravel() for axis, x in zip(grid.axes, grid.centres(grid.box), strict=True)}

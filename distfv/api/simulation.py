@@ -107,7 +107,9 @@ class Simulation:
         device = shared_backend(world, backend, problem.real)
         duration = job.recording.end if job else None
         self._model = open_model(problem, world, device, execution or Execution(), duration)
-        self.grid = problem.grid
+        self._view = self._model.view(problem.grid.box)
+        #: Of its arrays. Those of a refined grid are seamless maps.
+        self.grid = self._view.grid
 
     def __repr__(self) -> str:
         return f"<Simulation on {self.grid}, at t = {self.time:g} after {self.steps} steps>"
@@ -127,7 +129,7 @@ class Simulation:
     @property
     def window(self) -> tuple[slice, ...]:
         """Where this rank's cells lie in an array of the whole grid."""
-        return self._model.subdomain.box.within(self.grid.box)
+        return self._view.subdomain.box.within(self.grid.box)
 
     @property
     def state(self) -> dict[str, Any]:
@@ -136,12 +138,12 @@ class Simulation:
         What is written to them counts. Those of other models, and all on OpenCL, are read-only
         copies.
         """
-        model, box = self._model, self._model.subdomain.box
+        model, box = self._model, self._view.subdomain.box
         if isinstance(model, LawSimulation):
             rows = model.law.rows(model.law.fields)
             return {name: model.state.view(box, row) for row, name in enumerate(rows)}
         names = ("depth", "u", "v") if isinstance(self._problem, Flood) else self._problem.outputs
-        copies = {name: model.read(name, box).copy() for name in names}
+        copies = {name: self._view.reader(name)(box).copy() for name in names}
         for copy in copies.values():
             copy.flags.writeable = False
         return copies

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from distfv.backends.layout import Layout
+from distfv.backends.layout import Cells, Layout
 from distfv.backends.stencil import Shape, Stencil, as_boxes
 from distfv.backends.tuning import fastest
 from distfv.codegen.graph import TraceError
@@ -21,6 +21,7 @@ from distfv.codegen.printer import STRIDES, Source
 from distfv.codegen.schedule import Schedule, marching_order
 from distfv.codegen.trace import ArrayType, Kernel, map_arguments, trace
 from distfv.grid import Box, Index
+from distfv.kernels.copies import pack, unpack
 
 #: Work for the device, ready to be queued by a call.
 Launch = Callable[[], object]
@@ -70,8 +71,10 @@ class Array:
     def clear(self) -> None:
         self.set(np.zeros(self.shape, self.dtype))
 
-    def cells(self, box: Box, row: int = 0) -> NDArray[Any]:
-        """A field's values in a box, on the host, valid until the next launch."""
+    def cells(self, box: Box | Cells, row: int = 0) -> NDArray[Any]:
+        """A field's values in a box or at some places, on the host, valid until the next launch."""
+        if not isinstance(box, Box):
+            return self.backend.take(self, box + row * self.shape[-1])
         assert self.layout is not None
         span, first = self.layout.span(box), row * self.shape[-1]
         return self.layout.shaped(
@@ -86,6 +89,9 @@ class Array:
         return self.backend.strided(
             self, slice(first + span.start, first + span.stop), box.shape, strides
         )
+
+    def put(self, places: Cells, row: int, values: NDArray[Any]) -> None:
+        self.backend.put(self, places + row * self.shape[-1], values)
 
     def set_cells(self, box: Box, row: int, values: NDArray[Any]) -> None:
         assert self.layout is not None
@@ -209,6 +215,19 @@ class Backend(ABC):
     def strided(self, array: Array, span: slice, shape: Index, strides: Sequence[int]) -> Any:
         """A stretch of an array in another shape. By default it is a read-only copy on the host."""
         return as_strided(self.read(array, span.start, span.stop), shape, strides, writeable=False)
+
+    def take(self, array: Array, entries: Cells) -> NDArray[Any]:
+        """Some entries of an array, counted through its rows, after all queued work."""
+        buffer = self.array(np.zeros(entries.shape, array.dtype))
+        self._copy(pack, array, entries, buffer)
+        return buffer.get()
+
+    def put(self, array: Array, entries: Cells, values: NDArray[Any]) -> None:
+        self._copy(unpack, array, entries, self.array(values.astype(array.dtype)))
+
+    def _copy(self, how: Callable[..., None], array: Array, entries: Cells, buffer: Array) -> None:
+        field, flat = replace(array, shape=(1, 0)), replace(buffer, shape=(entries.size,))
+        self.items(how, entries.size, field=field, cells=self.array(entries.ravel()), buffer=flat)()
 
     def annotated(self, name: str, launch: Launch) -> Launch:
         """A launch that shows under `name` in the device's profiler, if it has one."""

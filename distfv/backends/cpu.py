@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from distfv.backends import compiler
 from distfv.backends.base import Array, Backend, Launch, Mirror
-from distfv.backends.layout import Layout
+from distfv.backends.layout import Cells, Layout
 from distfv.backends.stencil import Shape
 from distfv.codegen import cpu
 from distfv.codegen.printer import Source
@@ -84,6 +84,12 @@ class CpuBackend(Backend):
 
     def strided(self, array: Array, span: slice, shape: Index, strides: Sequence[int]) -> Any:
         return as_strided(array.data[span], shape, strides)
+
+    def take(self, array: Array, entries: Cells) -> NDArray[Any]:
+        return np.take(array.data, entries)
+
+    def put(self, array: Array, entries: Cells, values: NDArray[Any]) -> None:
+        array.data[entries] = values
 
     def mirror(self, array: Array) -> Mirror:
         return Mirror(array.data)

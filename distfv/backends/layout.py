@@ -70,6 +70,10 @@ class Layout:
         axes = zip(self.padded.lo, self.strides, self.strides[1:], strict=False)
         return [lo + offsets % outer // stride for lo, stride, outer in axes]
 
+    def lines(self, cells: Cells) -> Cells:
+        """The entries of a profile that belong to some cells, given by (axis, cell)."""
+        return cells[-1] - self.padded.lo[-1]
+
     def indices(self, box: Box) -> NDArray[np.int64]:
         """The position of every cell of a box, flat."""
         return np.broadcast_to(self.index(box.ranges()), box.shape).ravel()

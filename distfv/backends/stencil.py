@@ -33,6 +33,10 @@ class Shape:
         return (self.width, *(self.height, self.length)[3 - ndim :])
 
 
+#: Added to the first and last cell of a box, it gives its ends.
+INCLUSIVE = np.array([[0], [1]])
+
+
 def as_boxes(boxes: Iterable[Box], ndim: int) -> Boxes:
     return np.array([(box.lo, box.hi) for box in boxes], np.int64).reshape(-1, 2, ndim)
 
@@ -41,6 +45,25 @@ def clipped(boxes: Boxes, to: Box) -> Boxes:
     """The parts of some boxes that lie in another."""
     parts = np.clip(boxes, to.lo, np.maximum(to.lo, to.hi))
     return parts[(parts[:, 1] > parts[:, 0]).all(axis=1)]
+
+
+def rectangles(tiles: NDArray[np.int64]) -> NDArray[np.intp]:
+    """Covers tiles, given by (tile, axis) in memory order, with runs along x, joined where they
+    repeat along the last axis. Returns the numbers of each rectangle's first and last tile.
+    """
+    if not len(tiles):
+        return np.zeros((0, 2), np.intp)
+    unit = np.eye(tiles.shape[1], dtype=int)
+    breaks = (np.diff(tiles, axis=0) != unit[0]).any(axis=1)
+    runs = np.column_stack(
+        [np.flatnonzero(np.r_[True, breaks]), np.flatnonzero(np.r_[breaks, True])]
+    )
+    if len(unit) == 1:
+        return runs
+    first, last = tiles[runs.T]
+    runs = runs[np.lexsort((first[:, -1], last[:, 0], *first[:, :-1].T))]
+    breaks = (np.diff(tiles[runs], axis=0) != unit[-1]).any(axis=(1, 2))
+    return np.column_stack([runs[np.r_[True, breaks], 0], runs[np.r_[breaks, True], 1]])
 
 
 def split(boxes: Boxes, limit: Index) -> tuple[Boxes, NDArray[np.int64]]:
@@ -104,7 +127,7 @@ class Stencil:
             extents = marching_order(
                 tuple((boxes[:, 1] - boxes[:, 0]).T), np.ones(self._count, np.int64)
             )
-            lines = boxes[:, 0, -1] - layout.padded.lo[-1]
+            lines = layout.lines(boxes[:, 0].T)
             self._table.set(np.column_stack([layout.index([*boxes[:, 0].T]), *extents, lines]))
             self._launch = self._bind(self._count, self._table, self._partials)
 

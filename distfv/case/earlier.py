@@ -72,8 +72,11 @@ class Earlier:
         def other_cells(box: Box) -> Any:
             return np.fmax(level(box) - bed(box), 0) + 0 * old_depth(box)
 
-        depth = Map(name, same_cells if on_grid.is_copy else other_cells, remedy)
-        maps = [Map(name, read) for read in ((u, v) if on_grid.is_copy else velocity)]
+        def either(same: Any, other: Any) -> Any:
+            return lambda box: (same if on_grid.is_copy(box.level) else other)(box)
+
+        maps = [Map(name, either(*pair)) for pair in zip((u, v), velocity, strict=True)]
+        depth = Map(name, either(same_cells, other_cells), remedy)
         return [depth, *(one.then(lambda x, _: np.nan_to_num(x)) for one in maps)]
 
     def _bands(self, frame: int) -> list["Raster"]:

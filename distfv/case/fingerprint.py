@@ -9,7 +9,9 @@ from typing import Any
 from distfv.case import schema
 from distfv.case.maps import address, results_file
 
-_FILE_KEYS = ("file", "polygons", "within", "classes", "results", "stl")
+_FILE_KEYS = ("file", "polygons", "within", "classes", "results", "flooded", "stl")
+#: The file that is meant where one of these keys names a folder.
+_RESULTS = {"results": "fields.nc", "flooded": "maxima.nc"}
 #: Files beside one, with its stem, that are read with it.
 _COMPANIONS = {".shp": (".dbf", ".prj"), ".asc": (".prj",), ".tif": (".tfw",)}
 _OBSERVED = {"__all__": {"observed"}}
@@ -37,7 +39,9 @@ def fingerprint(case: schema.Common, folder: Path) -> tuple[dict[str, str], set[
         if key not in _FILE_KEYS or not isinstance(item, str):
             return item
         path, part = (
-            (results_file(item, folder), None) if key == "results" else address(item, folder)
+            (results_file(item, folder, _RESULTS[key]), None)
+            if key in _RESULTS
+            else address(item, folder)
         )
         others = map(path.with_suffix, _COMPANIONS.get(path.suffix.lower(), ()))
         return [*map(contents, [path, *filter(Path.exists, others)]), part]

@@ -7,6 +7,7 @@ from distfv.case import schema
 from distfv.case.boundaries import Surroundings
 from distfv.case.earlier import Past
 from distfv.case.ground import Ground
+from distfv.case.refine import build_refinement
 from distfv.case.series import Timeline
 from distfv.case.weather import Sky
 from distfv.case.works import build_inflow, build_structure
@@ -16,6 +17,8 @@ from distfv.maps import Map
 from distfv.models.shallow_water.earthquakes import moving_bed
 from distfv.models.shallow_water.problem import Flood
 from distfv.precision import REALS
+
+_SIDE_LEVEL = 6
 
 
 def build_flood(case: schema.Case, grid: Grid, folder: Path) -> tuple[Flood, Timeline]:
@@ -28,7 +31,11 @@ def build_flood(case: schema.Case, grid: Grid, folder: Path) -> tuple[Flood, Tim
                 raise InputError(f"{key}: a 1-D grid has no y axis")
     past, ground, initial = Past(case, grid, folder), Ground(case, grid, folder), case.initial
     timeline, bed = Timeline(case, folder, past.start, past.firsts), ground.bed()
-    sky, around = Sky(grid, folder, timeline), Surroundings(grid, timeline, past.nests(timeline))
+    # What lies behind the sides is sampled before it is known how fine their cells are.
+    around = Surroundings(
+        grid.refined(_SIDE_LEVEL * bool(case.refine)), timeline, past.nests(timeline)
+    )
+    sky = Sky(grid, folder, timeline)
     state = [ground.map(f"initial.{key}", getattr(initial, key)) for key in ("depth", "u", "v")]
     depth, *velocity = past.state(bed) or state
     flood = Flood(
@@ -57,6 +64,7 @@ def build_flood(case: schema.Case, grid: Grid, folder: Path) -> tuple[Flood, Tim
         courant=case.time.courant or Flood.courant,
         min_step=case.time.min_step,
         wet_depth=case.output.wet_depth,
+        refinement=build_refinement(case, grid, folder),
     )
     flood = _deformed(flood, ground)
     if flood.uplift and "mean_level" in flood.maxima:

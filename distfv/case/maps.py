@@ -41,9 +41,9 @@ def address(text: str, folder: Path) -> tuple[Path, str | None]:
     return (folder / name, part) if mark and not (folder / text).exists() else (folder / text, None)
 
 
-def results_file(text: str, folder: Path) -> Path:
-    """The fields of an earlier run, given as their file or its folder."""
-    return folder / text / "fields.nc" if (folder / text).is_dir() else folder / text
+def results_file(text: str, folder: Path, name: str = "fields.nc") -> Path:
+    """A file of an earlier run, given as itself or as its folder."""
+    return folder / text / name if (folder / text).is_dir() else folder / text
 
 
 def layer_raster(layer: Layer, folder: Path) -> "Raster":
@@ -109,13 +109,21 @@ def read_polygons(text: str, grid: Grid, folder: Path, attribute: str | None = N
 
 
 def build_map(
-    key: str, layers: Sequence[Layer], grid: Grid, folder: Path, is_height: bool = False
+    key: str,
+    layers: Sequence[Layer],
+    grid: Grid,
+    folder: Path,
+    is_height: bool = False,
+    extreme: str | None = None,
 ) -> Map:
-    """Rasters of heights are converted to metres upward, where they say that they are not."""
+    """Rasters of heights are converted to metres upward, where they say that they are not.
+
+    With an `extreme`, "min" or "max", a cell has that of the pixels that it touches.
+    """
     if layers[-1].value is not None:
         return Map(key, layers[-1].value)
     with about(key):
-        coats = [_coat(layer, grid, folder, is_height) for layer in layers]
+        coats = [_coat(layer, grid, folder, is_height, extreme) for layer in layers]
 
     def values(box: Box) -> Any:
         result: Any = np.nan
@@ -131,9 +139,9 @@ def build_map(
     return Map(key, values, formula=formula if layers[-1].expr and not grid.radius else None)
 
 
-def _coat(layer: Layer, grid: Grid, folder: Path, is_height: bool) -> Coat:
+def _coat(layer: Layer, grid: Grid, folder: Path, is_height: bool, extreme: str | None) -> Coat:
     if layer.file is not None:
-        return _raster_coat(layer, grid, folder, is_height)
+        return _raster_coat(layer, grid, folder, is_height, extreme)
     if layer.expr is not None:
         return _formula_coat(layer.expr, grid)
     if layer.polygons is not None:
@@ -179,7 +187,9 @@ def _polygon_coat(layer: Layer, polygons: "Polygons", folder: Path) -> Coat:
     return coat
 
 
-def _raster_coat(layer: Layer, grid: Grid, folder: Path, is_height: bool) -> Coat:
+def _raster_coat(
+    layer: Layer, grid: Grid, folder: Path, is_height: bool, extreme: str | None
+) -> Coat:
     from distfv.io.resample import Resampler
 
     raster, scale = overlapping(layer_raster(layer, folder), grid), layer.scale
@@ -190,7 +200,9 @@ def _raster_coat(layer: Layer, grid: Grid, folder: Path, is_height: bool) -> Coa
         scale *= _to_metres(raster, layer)
     elif layer.units or layer.positive:
         raise InputError("units and positive go only with heights; use scale")
-    read = Resampler(raster, grid, is_blocky=layer.classes is not None).of(raster)
+    if extreme and scale < 0:
+        extreme = "min" if extreme == "max" else "max"
+    read = Resampler(raster, grid, layer.classes is not None, extreme).of(raster)
 
     def coat(box: Box, beneath: Any) -> Any:
         values = read(box) * scale

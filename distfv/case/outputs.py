@@ -60,12 +60,13 @@ def _framing(key: str, given: Frames, problem: AnyProblem, timeline: Timeline) -
     known = {k: x for k, x in known.items() if k not in getattr(problem, "maxima", ())}
     for word in set(names) - known.keys():
         raise InputError(f"{key}.fields: there is no {word!r}; {nearest(word, known)}")
-    quantities = [x for word, x in known.items() if word in names or x.name == "bed"]
-    return Framing(name, box, quantities, Every(given.interval, timeline.end), sorted(times))
+    quantities = [x for word, x in known.items() if word in names or word in ("bed", "refinement")]
+    regular = Every(given.interval, timeline.end)
+    return Framing(name, box, quantities, regular, sorted(times), given.level)
 
 
 def _check_interval(key: str, interval: float | None, end: float, problem: AnyProblem) -> None:
-    shortest = problem.shortest_step if isinstance(problem, Flood) else math.inf
+    shortest = problem.shortest_step() if isinstance(problem, Flood) else math.inf
     if interval and end / interval > (1e12 if interval > shortest else 1e6):
         raise InputError(f"{key}: {interval:g} s would mean {end / interval:.3g} writes")
 

@@ -8,6 +8,7 @@ from distfv.case.build import Job
 from distfv.cli.opening import open_job
 from distfv.grid import Index
 from distfv.kernels.shallow_water import signal_rate
+from distfv.mesh import Mesh
 from distfv.models.flow import Flow
 from distfv.models.incompressible.start import Start as FlowStart
 from distfv.models.inputs import Series
@@ -21,7 +22,9 @@ from distfv.models.shallow_water.geometry import geometry_in
 from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.start import Start
+from distfv.models.views import pixels_of
 from distfv.parallel.execution import Execution
+from distfv.parallel.patchwork import Patchwork
 from distfv.parallel.selection import shared_backend
 from distfv.parallel.world import World
 
@@ -29,7 +32,7 @@ from distfv.parallel.world import World
 def check_case(world: World, case: str, overrides: Sequence[str]) -> None:
     with open_job(world, case, overrides) as job:
         lines, gauges, memory = _inspect(job, world)
-        lines = [*_grid(job), *lines, *_output(job, gauges, world.everyones(memory))]
+        lines = [*_grid(job), *lines, *_gauges(job, gauges), _memory(world.everyones(memory))]
     for label, text in lines:
         print(f"{label:10}{text}")
     print(f"{case} is ready to run")
@@ -40,8 +43,19 @@ def _inspect(job: Job, world: World) -> tuple[list[tuple[str, str]], Mapping[str
     problem = job.problem
     if isinstance(problem, Flood):
         start = read_start(problem, world, job.case.time.end)
-        lines = [*_ground(start), *_water(job, start), *_forcing(job, start, Plan(start))]
-        return lines, start.gauges, start.subdomain.layout.size * problem.bytes_per_cell
+        mesh = start.share.mesh if isinstance(start.share, Patchwork) else None
+        lines = [*_levels(start), *_ground(start), *_water(job, start)]
+        lines += [*_forcing(job, start, Plan(start)), *_output(job, mesh)]
+        return lines, start.gauges, start.share.layout.size * problem.bytes_per_cell
+    lines, gauges, memory = _inspect_plain(job, world)
+    return [*lines, *_output(job, None)], gauges, memory
+
+
+def _inspect_plain(
+    job: Job, world: World
+) -> tuple[list[tuple[str, str]], Mapping[str, Index], int]:
+    problem = job.problem
+    assert not isinstance(problem, Flood)
     if isinstance(problem, Flow):
         flow = FlowStart(problem, world)
         return [*_flow(problem, flow.cells)], flow.gauges, flow.memory
@@ -76,12 +90,28 @@ def _grid(job: Job) -> Iterator[tuple[str, str]]:
         yield "CRS", pyproj.CRS(grid.crs).name
 
 
+def _levels(start: Start) -> Iterator[tuple[str, str]]:
+    """Collective. A level's memory includes its share of the ghost cells."""
+    if not isinstance(share := start.share, Patchwork):
+        return
+    mesh, stored = share.mesh, sum(share.world.everyones(share.layout.size))
+    yield "mesh", f"{share.total:,} cells in {len(mesh):,} blocks of {mesh.size} a side"
+    for level, (blocks, cells) in mesh.census().items():
+        size = " x ".join(f"{x:.6g}" for x in share.grid.refined(level).spacing)
+        memory = stored * start.flood.bytes_per_cell * cells / share.total
+        yield (
+            f"level {level}",
+            f"{cells:,} cells of {size} in {blocks:,} blocks, {memory / 1e6:,.1f} MB",
+        )
+
+
 def _ground(start: Start) -> Iterator[tuple[str, str]]:
     flood, grid, (low, high) = start.flood, start.flood.grid, start.bed_range
     yield "terrain", f"{low:.6g} to {high:.6g} m, steepest slope {start.steepest:.3g}"
-    holes = grid.box.size - start.cells
-    share = f"{holes:,} no-data cells ({holes / grid.box.size:.1%}), as {flood.nodata}"
-    yield "holes", share if holes else "none"
+    holes = start.share.total - start.cells
+    share = f"{holes:,} no-data cells ({holes / start.share.total:.1%}), as {flood.nodata}"
+    gaps = ", besides the blocks that are left out" * start.share.has_gaps
+    yield "holes", share + gaps if start.has_nodata else "none"
     is_rough = flood.friction and start.roughness is not None
     yield "friction", flood.friction.law.__name__ if flood.friction and is_rough else "none"
     if flood.soil:
@@ -93,17 +123,17 @@ def _ground(start: Start) -> Iterator[tuple[str, str]]:
 
 
 def _water(job: Job, start: Start) -> Iterator[tuple[str, str]]:
-    flood, subdomain, end = start.flood, start.subdomain, job.case.time.end
+    flood, share, end = start.flood, start.share, job.case.time.end
     wet, depths, rate = 0, 0.0, 0.0
-    for slab in subdomain.box.slabs():
-        if not (h := subdomain.layout.view(start.state[0], slab)).any():
+    for slab, place in share.slabs():
+        if not (h := share.layout.view(start.state[0], place)).any():
             continue
-        state = [subdomain.layout.view(row, slab).astype(float) for row in start.state]
+        state = [share.layout.view(row, place).astype(float) for row in start.state]
         wet += int(np.count_nonzero(h))
-        depths += (state[0] * flood.grid.narrowing(slab.ranges()[-1])).sum()
+        depths += (state[0] * flood.grid.areas(slab.ranges()[-1])).sum()
         with np.errstate(over="ignore"):
             rate = max(rate, signal_rate(state, geometry_in(flood.grid, slab), flood.gravity).max())
-    wets, sums, rates = zip(*subdomain.world.everyones((wet, depths, rate)), strict=True)
+    wets, sums, rates = zip(*share.world.everyones((wet, depths, rate)), strict=True)
     water = f"{sum(wets):,} wet cells, {sum(sums) * flood.grid.cell_size:.6g} m3"
     yield (
         "start",
@@ -151,21 +181,27 @@ def _flow(flow: Flow, cells: int) -> Iterator[tuple[str, str]]:
         yield "bodies", f"{names}; {share:.1%} of the cells hold fluid"
 
 
-def _output(
-    job: Job, gauges: Mapping[str, Index], memory: Sequence[int]
-) -> Iterator[tuple[str, str]]:
-    problem = job.problem
-    for name, cell in gauges.items():
-        yield "gauge", f"{name}: {problem.grid.describe(cell)}"
+def _output(job: Job, mesh: Mesh | None) -> Iterator[tuple[str, str]]:
     for framing in job.recording.framings:
         frames = len(framing.regular) + len(framing.times)
         fields = sum(1 if quantity.static else frames for quantity in framing.quantities)
-        size = fields * framing.box.size * np.dtype(problem.real).itemsize
-        yield (
-            "output",
-            f"{framing.name + ': ' if framing.name else ''}{frames} frames, {size / 1e6:,.1f} MB",
+        box = pixels_of(mesh, framing.box, framing.level) if mesh else framing.box
+        cells = box.size + (
+            len(mesh) * mesh.size**mesh.grid.ndim if mesh and not framing.name else 0
         )
-    yield (
-        "memory",
-        f"at most {sum(memory) / 1e6:,.1f} MB of fields, {max(memory) / 1e6:,.1f} MB on one rank",
-    )
+        size = fields * cells * np.dtype(job.problem.real).itemsize
+        name, level = (
+            f"{framing.name}: " * bool(framing.name),
+            f" on level {box.level}" * bool(mesh),
+        )
+        yield "output", f"{name}{frames} frames{level}, {size / 1e6:,.1f} MB"
+
+
+def _gauges(job: Job, gauges: Mapping[str, Index]) -> Iterator[tuple[str, str]]:
+    for name, cell in gauges.items():
+        yield "gauge", f"{name}: {job.problem.grid.describe(cell)}"
+
+
+def _memory(needs: Sequence[int]) -> tuple[str, str]:
+    most = f"{max(needs) / 1e6:,.1f} MB on one rank"
+    return "memory", f"at most {sum(needs) / 1e6:,.1f} MB of fields, {most}"

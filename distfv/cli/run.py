@@ -48,7 +48,7 @@ def run_case(world: World, request: Request) -> int:
         else:
             model = open_model(job.problem, world, backend, request.execution, job.recording.end)
     written = claim.begin(model)
-    outside = model.grid.box.size - model.cells
+    outside = model.share.total - model.cells
     holes = (
         f" ({outside:,} {'without data' if isinstance(job.problem, Flood) else 'solid'})"
         if outside

@@ -10,6 +10,7 @@ memory, a float becomes a run-time scalar, and anything else is fixed in the sou
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -102,6 +103,20 @@ class _Memory:
     def __init__(self, graph: Graph, kernel: Kernel, name: str) -> None:
         self.graph, self._kernel, self._name = graph, kernel, name
         self._type = kernel.arrays[name]
+        self._cell: Node | None = None
+        self._when: Node | None = None
+
+    def at(self, cell: Node) -> "_Memory | Node":
+        if not (self._type.is_field or self._type.is_profile):
+            return self
+        view = copy(self)
+        view._cell = cell
+        return view if self._type.rows else self[cell]
+
+    def only(self, when: Node) -> "_Memory":
+        view = copy(self)
+        view._when = when
+        return view
 
     def __len__(self) -> int:
         return self._type.rows or 1
@@ -115,7 +130,7 @@ class _Memory:
             row = range(len(self))[index]
             return graph.node("field", (), self._kernel.real, (self._name, row, HERE))
         if self._type.rows:
-            row, column = index
+            row, column = index if self._cell is None else (index, self._cell)
             index = graph.node("scalar", (), "int64", f"{self._name}_stride") * row + column
         if isinstance(index, Node) and (index.varying or index.dtype != "int64"):
             raise TraceError(f"{self._name} needs an integer index that is the same in every cell")
@@ -132,6 +147,8 @@ class _Memory:
         is_own = computed_as(self._type.dtype) == self._kernel.real
         if self._kernel.ndim and not (target.varying and is_own):
             raise TraceError(f"a stencil writes only fields of its own precision: {self._name}")
+        if self._when is not None:
+            when = self._when if when is None else self._when & when
         self._kernel.stores.append(Store(target, self.graph.cast(value, target.dtype), when))
 
     def reduce(self, op: str, slot: int, value: Node) -> None:

@@ -23,10 +23,17 @@ from distfv.models.shallow_water.problem import (
     Soil,
     Structure,
 )
+from distfv.models.shallow_water.refinement import Refinement, Rule, in_box
 
 
 def formula(grid: Grid, function: Callable[..., Any]) -> Map:
     return Map("formula", lambda box: function(*grid.centres(box)))
+
+
+def refined(flood: Flood, *boxes: tuple[int, Any], block: int = 8) -> Flood:
+    """Each of the `boxes` is a level, and the ranges of the coordinates that get it."""
+    rules = [Rule(Map("level", level), [in_box(flood.grid, bounds)]) for level, bounds in boxes]
+    return replace(flood, refinement=Refinement(rules, block))
 
 
 def _square(cells: int, length: float) -> Grid:
@@ -191,6 +198,17 @@ def stormy_sea(real: str) -> Flood:
         maxima=[quantity.name for quantity in MAXIMA + MORE_MAXIMA[:-1]],
         real=real,
     )
+
+
+def refined_course(real: str, nodata: Any = "outflow") -> Flood:
+    """The obstacle course, with changes of level through its holes, sides and works."""
+    boxes = (2, [(72, 76), (30, 36)]), (1, [(17, 31), (0, 35)]), (1, [(145, 150), (40, 50)])
+    return refined(obstacle_course(real, nodata), *boxes)
+
+
+def refined_sea(real: str) -> Flood:
+    boxes = (2, [(180.004, 180.005), (50.002, 50.003)]), (1, [(179.99, 179.992), (50, 50.001)])
+    return refined(stormy_sea(real), *boxes)
 
 
 #: Each makes a flood from a number of cells and a precision.

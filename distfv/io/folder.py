@@ -20,6 +20,7 @@ from distfv.models.shallow_water.outputs import MAXIMA, MORE_MAXIMA
 PICTURES = (
     "flood.png",
     "hazards.png",
+    "mesh.png",
     "gauges.png",
     "flows.png",
     "forces.png",
@@ -38,6 +39,7 @@ class Folder:
     def __init__(self, path: Path, regions: Sequence[str] = ()) -> None:
         self.path, self._regions = path, regions
         self.fields, self.maxima = self.frames(None), path / "maxima.nc"
+        self.blocks, self.block_maxima = path / "blocks.nc", path / "blocks-maxima.nc"
         self.gauges, self.flows = path / "gauges.csv", path / "flows.csv"
         self.forces = path / "forces.csv"
         self.ledger, self.observations = path / "ledger.csv", path / "observations.csv"
@@ -64,7 +66,8 @@ class Folder:
         geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA + MORE_MAXIMA]
         tables = [self.gauges, self.flows, self.forces, self.ledger, self.observations]
         frames = map(self.frames, [*dict.fromkeys(regions), None])
-        return [self.summary, self.checkpoint, self.maxima, *geotiffs, *tables, *frames]
+        maps = [self.maxima, self.block_maxima, *geotiffs]
+        return [self.summary, self.checkpoint, *maps, *tables, self.blocks, *frames]
 
     @property
     def is_claimed(self) -> bool:

@@ -18,12 +18,16 @@ from numpy.typing import NDArray
 from distfv import __version__
 from distfv.grid import AXES, Box, Grid
 from distfv.io.files import writing
+from distfv.mesh import Mesh
 from distfv.models.quantities import Quantity
 
 #: Of results and checkpoints alike.
 FORMAT_VERSION = 1
 
 _ANGLES = {"lon": ("degrees_east", "longitude"), "lat": ("degrees_north", "latitude")}
+
+#: The dimensions of a quantity, and the values of the coordinates that have been defined.
+Axes = tuple[tuple[str, ...], Mapping[str, Any]]
 
 #: Files that could not be closed. The library frees such a file but keeps its number, and would
 #: crash if Python, collecting the object, closed it again.
@@ -32,7 +36,7 @@ _BROKEN: list[netCDF4.Dataset] = []
 
 def create_file(
     path: Path,
-    grid: Grid,
+    cells: Grid | Mesh,
     quantities: Sequence[Quantity],
     real: str,
     attributes: Mapping[str, Any],
@@ -41,7 +45,9 @@ def create_file(
     tables: Mapping[str, NDArray[np.float64]] | None = None,
 ) -> None:
     """Quantities that are not static have a time dimension, if the file `has_time`."""
-    is_huge = grid.box.size * np.dtype(real).itemsize >= 2**32 - 4
+    grid = cells.grid if isinstance(cells, Mesh) else cells
+    count = len(cells) * cells.size**grid.ndim if isinstance(cells, Mesh) else grid.box.size
+    is_huge = count * np.dtype(real).itemsize >= 2**32 - 4
     form: Any = "NETCDF3_64BIT_DATA" if is_huge else "NETCDF3_64BIT_OFFSET"
     with writing(path):
         dataset = netCDF4.Dataset(path, "w", format=form)
@@ -51,12 +57,18 @@ def create_file(
         standard = {"Conventions": "CF-1.8", "source": f"distfv {__version__}"}
         dataset.setncatts({**standard, "format_version": np.int32(FORMAT_VERSION), **attributes})
         dataset.room = " " * 8192
-        axes = _define_axes(dataset, grid)
+        axes, coordinates = (
+            _define_blocks(dataset, cells)
+            if isinstance(cells, Mesh)
+            else _define_axes(dataset, cells)
+        )
         # Each later definition now fits in the header, where it would have moved all the data.
         dataset.delncattr("room")
         if has_time:
             _define_time(dataset, start)
         mapping = _define_crs(dataset, grid.crs) if grid.crs else {}
+        if isinstance(cells, Mesh):
+            mapping["coordinates"] = " ".join(coordinates)
         for name, table in (tables or {}).items():
             dataset.createDimension(f"{name}_entry", len(table))
             dataset.createVariable(name, "f8", (f"{name}_entry",))[:] = table
@@ -66,8 +78,8 @@ def create_file(
             variable.setncatts(
                 {"units": quantity.units, "long_name": quantity.description, **mapping}
             )
-        for axis, centres in zip(axes[::-1], grid.centres(grid.box), strict=True):
-            dataset[axis][:] = centres.ravel()
+        for name, values in coordinates.items():
+            dataset[name][:] = values
     file.close()
 
 
@@ -123,7 +135,7 @@ class GridFile:
             self._dataset.close()
 
 
-def _define_axes(dataset: netCDF4.Dataset, grid: Grid) -> tuple[str, ...]:
+def _define_axes(dataset: netCDF4.Dataset, grid: Grid) -> Axes:
     for axis, name, cells, bounds in zip(AXES, grid.axes, grid.cells, grid.bounds, strict=False):
         dataset.createDimension(name, cells)
         units, standard = _ANGLES.get(name, ("m", f"projection_{axis}_coordinate"))
@@ -133,7 +145,27 @@ def _define_axes(dataset: netCDF4.Dataset, grid: Grid) -> tuple[str, ...]:
         else:
             described["standard_name"] = standard
         dataset.createVariable(name, "f8", (name,)).setncatts(described | {"outer_edges": bounds})
-    return grid.axes[::-1]
+    centres = (x.ravel() for x in grid.centres(grid.box))
+    return grid.axes[::-1], dict(zip(grid.axes, centres, strict=True))
+
+
+def _define_blocks(dataset: netCDF4.Dataset, mesh: Mesh) -> Axes:
+    """Each block has its level, and the centres of its columns and rows."""
+    grid, names = mesh.grid, ("column", "row")[: mesh.grid.ndim]
+    dataset.createDimension("block", len(mesh))
+    dataset.createVariable("block_level", "i4", ("block",)).long_name = "level of refinement"
+    coordinates: dict[str, Any] = {"block_level": mesh.levels}
+    firsts, steps = grid.points(mesh.blocks), np.outer(grid.spacing, 0.5**mesh.levels)
+    for axis, (name, dimension) in enumerate(zip(grid.axes, names, strict=True)):
+        dataset.createDimension(dimension, mesh.size)
+        about: dict[str, Any] = {
+            "units": _ANGLES.get(name, "m")[0],
+            "long_name": f"{name} of cell centre",
+        }
+        about |= {"outer_edges": grid.bounds[axis], "base_spacing": grid.spacing[axis]}
+        dataset.createVariable(name, "f8", ("block", dimension)).setncatts(about)
+        coordinates[name] = firsts[axis, :, None] + np.outer(steps[axis], np.arange(mesh.size))
+    return ("block", *names[::-1]), coordinates
 
 
 def _define_time(dataset: netCDF4.Dataset, start: datetime | None) -> None:

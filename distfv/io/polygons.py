@@ -62,6 +62,20 @@ class Polygons:
     def __call__(self, box: Box) -> NDArray[np.bool_]:
         return self.numbers(box) >= 0
 
+    def touch(self, box: Box, size: int) -> NDArray[np.bool_]:
+        """Which blocks of a box they overlap, however thin they are."""
+        half = np.array(self._grid.refined(box.level).spacing) * 0.499  # an edge alone will not do
+        x, y = (centres.ravel() for centres in self._grid.centres(box))
+        firsts, lasts = x[::size] - half[0], np.r_[x[size - 1 : -1 : size], x[-1]] + half[0]
+        lows, highs = y[::size] - half[1], np.r_[y[size - 1 : -1 : size], y[-1]] + half[1]
+        blocks = shapely.box(firsts, lows[:, None], lasts, highs[:, None])
+        touched = np.zeros(blocks.shape, bool)
+        near = self._tree.geometries[
+            self._tree.query(shapely.box(firsts[0], lows[0], lasts[-1], highs[-1]))
+        ]
+        touched.flat[shapely.STRtree(blocks.ravel()).query(near, "intersects")[1]] = True
+        return touched
+
     def numbers(self, box: Box) -> NDArray[np.int64]:
         """The last polygon that holds each cell, or -1."""
         x, y = (centres.ravel() for centres in self._grid.centres(box))

@@ -28,9 +28,15 @@ def repack(path: Path, step: float | None = None) -> None:
     publish(path)
 
 
+def _banded(variable: Any) -> int:
+    """The dimension along which a variable is cut: that of its blocks, or else of its rows."""
+    names = variable.dimensions
+    return names.index("block") if "block" in names else max(variable.ndim - 2, 0)
+
+
 def _bands(variable: Any) -> Iterator[tuple[Any, ...]]:
     """Whole rows of chunks."""
-    lead = variable.shape[:-2]
+    lead = variable.shape[: _banded(variable)]
     for frame in np.ndindex(*lead):
         rows = variable.shape[len(lead)] if variable.ndim > 1 else 1
         for row in range(0, rows, _CHUNK):
@@ -47,7 +53,7 @@ def _copy(variable: Any, new: Any, step: float | None) -> None:
         if fitting := [t for t in (np.int16, np.int32) if most / step < np.iinfo(t).max - 1]:
             dtype, fill = np.dtype(fitting[0]), np.iinfo(fitting[0]).min
             attributes["scale_factor"] = np.float64(step)
-    chunks = [1] * (variable.ndim - 2) + [min(n, _CHUNK) for n in variable.shape[-2:]]
+    chunks = [1 if k < _banded(variable) else min(n, _CHUNK) for k, n in enumerate(variable.shape)]
     packing = (
         {"compression": "zlib", "complevel": 3, "chunksizes": chunks} if variable.ndim > 1 else {}
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -90,18 +90,30 @@ def alignment(raster: Raster, grid: Grid) -> Affine | None:
 class Resampler:
     """Copies pixels that are the grid's cells, averages smaller ones, and interpolates larger.
 
-    Larger pixels are averaged by area too if they are `blocky`, as rain and land cover are.
+    Larger pixels are averaged by area too if they are `blocky`, as rain and land cover are. With an
+    `extreme`, "min" or "max", a cell has that of the pixels it touches. Each level of a grid is
+    resampled from the pixels themselves.
     """
 
-    def __init__(self, layout: Raster, grid: Grid, is_blocky: bool = False) -> None:
-        self._grid, self._is_blocky, self._whole = grid, is_blocky, alignment(layout, grid)
-        self.is_copy = self._whole is not None
+    def __init__(
+        self, layout: Raster, grid: Grid, is_blocky: bool = False, extreme: str | None = None
+    ) -> None:
+        self._grid, self._is_blocky, self._extreme = grid, is_blocky, extreme
+        self._alignment = cache(lambda level: alignment(layout, grid.refined(level)))
+
+    def is_copy(self, level: int) -> bool:
+        return self._alignment(level) is not None
 
     def of(self, raster: Raster) -> Callable[[Box], NDArray[np.float64]]:
         """Serves any raster that is laid out like the first."""
-        if self._whole:
-            return partial(_copy, raster, self._whole)
-        return _Warp(raster, self._grid, self._is_blocky)
+
+        @cache
+        def on(level: int) -> Callable[[Box], NDArray[np.float64]]:
+            if whole := self._alignment(level):
+                return partial(_copy, raster, whole)
+            return _Warp(raster, self._grid.refined(level), self._is_blocky, self._extreme)
+
+        return lambda box: on(box.level)(box.lowered)
 
 
 def _pixels_per_cell(raster: Raster, grid: Grid) -> NDArray[np.float64]:
@@ -119,16 +131,17 @@ def cell_places(
 
     Blocky pixels are blended only in the cells that straddle them, by their shares of the cell.
     """
-    reach, way = abs(_pixels_per_cell(raster, grid)).sum(axis=1), projection(raster.crs, grid.crs)
-    if reach.max() > 1 - 1e-6 or not window:
+    reaches, way = abs(_pixels_per_cell(raster, grid)).sum(axis=1), projection(raster.crs, grid.crs)
+    if reaches.max() > 1 - 1e-6 or not window:
         return None
-    # Projecting is slow, so it is done for a lattice of cells between which it is all but linear.
-    stride = int(np.clip(0.2 / reach.max(), 1, 32))
 
     def place(axis: int, box: Box) -> NDArray[np.float64]:
-        knots, shares = zip(*(np.divmod(i.ravel(), stride) for i in box.ranges()), strict=True)
+        fine, reach = grid.refined(box.level), reaches / 2**box.level
+        # Projecting is slow, so it is done for a lattice between whose cells it is all but linear.
+        stride, ranges = int(np.clip(0.2 / reach.max(), 1, 32)), box.lowered.ranges()
+        knots, shares = zip(*(np.divmod(i.ravel(), stride) for i in ranges), strict=True)
         lattice: Any = np.meshgrid(*(np.arange(k[0], k[-1] + 2) * stride + 0.5 for k in knots))
-        found = pixels_at(raster, way, *grid_transform(grid) @ tuple(lattice))[axis]
+        found = pixels_at(raster, way, *grid_transform(fine) @ tuple(lattice))[axis]
         for k, share in zip(knots[::-1], shares[::-1], strict=True):
             low, high = found[k - k[0]], found[k - k[0] + 1]
             found = (low + (share / stride)[:, None] * (high - low)).T
@@ -149,10 +162,11 @@ def _copy(raster: Raster, to_pixels: Affine, box: Box) -> NDArray[np.float64]:
 class _Warp:
     """GDAL's rounding depends on the window, so it is always given the same chunks of the grid."""
 
-    def __init__(self, raster: Raster, grid: Grid, is_blocky: bool) -> None:
+    def __init__(self, raster: Raster, grid: Grid, is_blocky: bool, extreme: str | None) -> None:
         self._raster, self._grid, self._way = raster, grid, projection(raster.crs, grid.crs)
         ratio = np.hypot(*_pixels_per_cell(raster, grid)).max()
         self._method = Resampling.average if is_blocky or ratio > 1.01 else Resampling.bilinear
+        self._method = Resampling[extreme] if extreme else self._method
         self._chunk_extent = [max(int(n / max(ratio / 4, 1)), 1) for n in (512, 128)]
         self._chunk = lru_cache(maxsize=64)(self._compute)
 

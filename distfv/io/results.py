@@ -7,7 +7,6 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from distfv.io.shared_file import SharedFile
 from distfv.models.model import Model
 from distfv.models.quantities import Quantity
 from distfv.models.schedules import Every
+from distfv.models.views import View
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Framing:
     regular: Every
     #: Further times, ascending.
     times: Sequence[float]
+    #: Of its cells, if the grid is refined and the choice is not left to the model.
+    level: int | None = None
 
     def after(self, time: float) -> float:
         """The time of the next frame. One that differs only by rounding is not another."""
@@ -98,8 +100,12 @@ class Results:
         written: Written | None = None,
     ) -> None:
         self._folder, self._simulation = folder, simulation
-        self._world, self._grid = simulation.subdomain.world, simulation.grid
+        self._world = simulation.subdomain.world
         self._framings = {folder.frames(framing.name): framing for framing in recording.framings}
+        self._views = {path: simulation.view(x.box, x.level) for path, x in self._framings.items()}
+        if simulation.native:
+            self._framings[folder.blocks] = self._framings[folder.fields]
+            self._views[folder.blocks] = simulation.native
         readings = simulation.readings
         self._tables = {folder.gauges: ["time", "gauge", *readings.gauge_fields]}
         self._flows: Path = getattr(folder, readings.flow_table)
@@ -114,7 +120,7 @@ class Results:
             if self._world.is_root:
                 self._rewind() if written else self._create(recording, fingerprint)
                 write_observations(folder, recording.observations)
-        self._files = {path: self._shared(path, one.box) for path, one in self._framings.items()}
+        self._files = {path: self._shared(path, view) for path, view in self._views.items()}
         self._due = {
             path: one.after(simulation.time) if written else 0.0
             for path, one in self._framings.items()
@@ -137,9 +143,7 @@ class Results:
                 frame, file = self.written.entries[path.name], self._files[path]
                 for quantity in framing.quantities:
                     if not (quantity.static and frame):
-                        file.write(
-                            quantity.name, partial(self._simulation.read, quantity.name), frame
-                        )
+                        file.write(quantity.name, self._views[path].reader(quantity.name), frame)
                 file.end_frame(frame, time)
                 self.written.entries[path.name] += 1
                 self._due[path] = framing.after(time)
@@ -180,36 +184,41 @@ class Results:
         self.secure()
         for file in self._files.values():
             file.close()
-        path, grid = self._folder.maxima, self._grid
         if not (quantities := self._simulation.maps):
             return
+        self._write_maps(self._folder.maxima, view := self._views[self._folder.fields])
+        if self._simulation.native:
+            self._write_maps(self._folder.block_maxima, self._simulation.native)
+        with self._world.together():
+            if view.grid.crs and view.grid.ndim == 2:
+                for quantity in quantities[self._world.rank :: self._world.size]:
+                    self._write_geotiff(quantity, compress)
+
+    def _write_maps(self, path: Path, view: View) -> None:
+        simulation, cells = self._simulation, view.mesh or view.grid
         with self._world.together():
             if self._world.is_root:
-                about = {**self._simulation.map_attributes, "until": self._simulation.time}
-                create_file(scratch_name(path), grid, quantities, self._simulation.real, about)
-        maxima = self._shared(scratch_name(path), grid.box)
-        for quantity in quantities:
-            maxima.write(quantity.name, partial(self._simulation.read, quantity.name))
-        maxima.close()
+                about = {**simulation.map_attributes, "until": simulation.time}
+                create_file(scratch_name(path), cells, simulation.maps, simulation.real, about)
+        file = self._shared(scratch_name(path), view)
+        for quantity in simulation.maps:
+            file.write(quantity.name, view.reader(quantity.name))
+        file.close()
         with self._world.together():
             if self._world.is_root:
                 publish(path)
-        with self._world.together():
-            if grid.crs and grid.ndim == 2:
-                for quantity in quantities[self._world.rank :: self._world.size]:
-                    self._write_geotiff(quantity, compress)
 
     def _write_geotiff(self, quantity: Quantity, compress: bool) -> None:
         from distfv.io.geotiff import write_geotiff
 
-        path, grid = self._folder.geotiff(quantity.name), self._grid
+        path, grid = self._folder.geotiff(quantity.name), self._views[self._folder.fields].grid
         with netCDF4.Dataset(self._folder.maxima) as maxima:
             maxima.set_auto_mask(False)
             write_geotiff(scratch_name(path), grid, quantity, maxima[quantity.name], compress)
         publish(path)
 
-    def _shared(self, path: Path, box: Box) -> SharedFile:
-        return SharedFile(path, self._simulation.subdomain, self._simulation.real, box)
+    def _shared(self, path: Path, view: View) -> SharedFile:
+        return SharedFile(path, view.subdomain, self._simulation.real, view.box)
 
     def _append(self, path: Path, rows: Iterable[Sequence[Any]]) -> None:
         with self._world.together():
@@ -220,9 +229,15 @@ class Results:
         self._folder.clear()
         about = {"fingerprint": json.dumps(fingerprint), "regions": " ".join(recording.regions)}
         for path, framing in self._framings.items():
-            grid, real = self._grid.cropped(framing.box), self._simulation.real
+            view, real = self._views[path], self._simulation.real
             create_file(
-                scratch_name(path), grid, framing.quantities, real, about, True, recording.start
+                scratch_name(path),
+                view.mesh or view.grid,
+                framing.quantities,
+                real,
+                about,
+                True,
+                recording.start,
             )
             publish(path)
         for path, headings in self._tables.items():

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from distfv.grid import Box
 from distfv.models.quantities import Quantity
+from distfv.models.views import View
+from distfv.parallel.share import Share
 from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.transports import Transport
 
@@ -45,9 +48,13 @@ class Model(ABC):
     map_attributes: Mapping[str, float] = {}
     #: Whether the interior is computed while halos travel.
     overlap = False
+    #: The blocks of a refined grid as they are.
+    native: View | None = None
 
     def __init__(self, subdomain: Subdomain, real: str, transport: Transport) -> None:
         self.subdomain, self.grid, self.real = subdomain, subdomain.grid, real
+        #: How its cells are stored. On a refined grid, `subdomain` is only the sheet of this.
+        self.share: Share = subdomain
         self.transport, self.backend = transport, transport.backend
         #: The number of cells in the domain.
         self.cells = self.grid.box.size
@@ -63,6 +70,10 @@ class Model(ABC):
     def description(self) -> str:
         """A line on what it has chosen for itself, if anything."""
         return ""
+
+    def view(self, box: Box, level: int | None = None) -> View:
+        """A box of the grid; of a refined one, on a level that is given or else suits."""
+        return View(self.subdomain, box, lambda name: partial(self.read, name))
 
     @abstractmethod
     def read(self, name: str, box: Box) -> NDArray[Any]:

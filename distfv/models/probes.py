@@ -7,18 +7,19 @@ import numpy as np
 from distfv.backends.base import Array, Backend, Launch
 from distfv.grid import Index
 from distfv.kernels.copies import probe
-from distfv.parallel.subdomain import Subdomain
+from distfv.parallel.share import Share
 from distfv.parallel.transports import Transport
 
 
 class Probes:
     """The values must not be negative: they travel as a maximum, which rounds nothing."""
 
-    def __init__(self, cells: Sequence[Index], subdomain: Subdomain, backend: Backend) -> None:
+    def __init__(self, cells: Sequence[Index], share: Share, backend: Backend) -> None:
         #: Where each cell's value is in `values`.
         self.values = backend.array(np.zeros(len(cells)))
-        owned = [(subdomain.layout.index(c), 1) if c in subdomain.box else (0, 0) for c in cells]
-        self._cells = backend.array(np.array(owned, np.int64).reshape(-1, 2).T)
+        (mine, places), owned = share.owned(cells), np.zeros((2, len(cells)), np.int64)
+        owned[0, mine], owned[1, mine] = places, 1
+        self._cells = backend.array(owned)
 
     def bind(self, state: Array, transport: Transport) -> list[Launch]:
         if not (count := self.values.shape[0]):

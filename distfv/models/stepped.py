@@ -89,16 +89,17 @@ class SteppedModel(Model):
 
     def limiting_cell(self) -> tuple[float, str]:
         """The rate of the fastest signal, which limits the step, and words on where it is."""
-        worst: tuple[float, Index, str] = (-math.inf, (), "")
+        worst: list[tuple[float, Index, Index]] = []
         with np.errstate(all="ignore"):
-            for slab in self.subdomain.box.slabs():
-                rates = np.fmin(self._signal_rates(slab), np.inf)
-                if rates.max() > worst[0]:
-                    cell = slab.cell(int(rates.argmax()))
-                    worst = (float(rates.max()), cell, self._describe(Box.of(cell)))
-        candidates = self.subdomain.world.everyones(worst)
-        rate, cell, state = min(candidates, key=lambda one: (-one[0], one[1][::-1]))
-        return rate, f"{self.grid.describe(cell)}, where {state}"
+            for slab, place in self.share.slabs():
+                rates = np.fmin(self._signal_rates(place), np.inf)
+                first = int(rates.argmax())
+                worst.append((-float(rates.max()), slab.cell(first)[::-1], place.cell(first)))
+            mine = [
+                (x, cell, self._describe(Box.of(place))) for x, cell, place in sorted(worst)[:1]
+            ]
+        rate, cell, state = min(x for some in self.subdomain.world.everyones(mine) for x in some)
+        return -rate, f"{self.grid.describe(cell[::-1])}, where {state}"
 
     def checksum(self) -> str:
         return checksum(self.state, self.subdomain)
@@ -126,7 +127,7 @@ class SteppedModel(Model):
 
     @abstractmethod
     def _signal_rates(self, box: Box) -> NDArray[Any]:
-        """How many cells signals cross in a second, in some of this rank's cells."""
+        """How many cells signals cross in a second, in a box of the layout."""
 
     @abstractmethod
     def _describe(self, cell: Box) -> str:

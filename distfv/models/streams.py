@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.base import Array
+from distfv.backends.layout import Cells
 from distfv.grid import Box
 from distfv.kernels.forcing import interpolate_frame
 from distfv.maps import Map
@@ -61,7 +62,7 @@ class Stream:
         later = (time - first) / (self.until - first)
         return [later, 1 - later] if self.interval % 2 else [1 - later, later]
 
-    def cells(self, box: Box, time: Any) -> NDArray[np.float64]:
+    def cells(self, box: Box | Cells, time: Any) -> NDArray[np.float64]:
         parts = (
             w * self.frames.cells(box, row).astype(float)
             for row, w in enumerate(self.weights(time))

@@ -1,11 +1,13 @@
 """Totals that are the same on any number of ranks, and accounts that a checkpoint keeps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.base import Array
+from distfv.grid import Box
 from distfv.kernels.geometry import Geometry
 from distfv.kernels.totals import GRAINS, exact_parts, sum_field
 from distfv.parallel.world import World
@@ -20,19 +22,25 @@ class Tally:
 
 
 class FieldSum:
-    """One row of a field, summed by area over the boxes of `stencil`.
+    """One row of a field, summed by area over the boxes of `stencil`, by default all cells.
 
     `scale` is a power of two that brings the values within the range of exact parts.
     """
 
     def __init__(
-        self, field: Array, row: int, geometry: Geometry, above: float = 0.0, scale: float = 1
+        self,
+        field: Array,
+        row: int,
+        geometry: Geometry,
+        above: float = 0.0,
+        scale: float = 1,
+        boxes: Sequence[Box] | None = None,
     ) -> None:
         assert field.layout is not None
         self._totals = field.backend.array(np.zeros(len(GRAINS) + 1))
         self.stencil = field.backend.stencil(
             sum_field,
-            [field.layout.box],
+            [field.layout.box] if boxes is None else boxes,
             "float64",
             field=field,
             row=row,

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from distfv.backends.layout import Cells
 from distfv.grid import SIDES
-from distfv.parallel.subdomain import Subdomain
+from distfv.levels import raised
+from distfv.parallel.share import Share
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Ghosts:
     mirror: Cells
     edge: Cells
     inner: Cells
-    #: On a 2-D grid, the number along the side of the nearest cell in the grid.
+    #: On a 2-D grid, which of the cells along the side is nearest.
     along: Cells
 
     def among(self, chosen: NDArray[np.bool_]) -> "Ghosts":
@@ -38,32 +39,41 @@ class Ghosts:
         return SIDES[self.axis][self.sign > 0]
 
 
-def side_ghosts(subdomain: Subdomain) -> Iterator[Ghosts]:
+def side_ghosts(share: Share) -> Iterator[Ghosts]:
     """This rank's ghost cells off the grid, in groups to fill in order after the halo exchange.
 
     Each axis includes the ghost cells of those before it, which gives the corners. A grid thinner
     than the ghost width mirrors ghost cells of the far side, so there each layer is its own group.
     """
-    layout, grid, width = subdomain.layout, subdomain.grid, subdomain.ghost
-    for axis, n in enumerate(grid.cells):
-        if subdomain.periodic[axis]:
+    width = share.ghost
+    for axis, n in enumerate(share.grid.cells):
+        if share.periodic[axis]:
             continue
-        reach = layout.padded
-        for later in range(axis + 1, grid.ndim):
-            if not subdomain.periodic[later]:
-                reach &= reach.spanning(later, 0, grid.cells[later])
         for near, far in [(0, width)] if n >= width else [(k, k + 1) for k in range(width)]:
-            for sign, edge, span in ((-1, 0, (-far, -near)), (1, n - 1, (n + near, n + far))):
-                if box := reach & reach.spanning(axis, *span):
-                    layer = np.broadcast_to(abs(box.ranges()[axis] - edge), box.shape).ravel()
-                    cells, inward = layout.indices(box), -sign * layout.strides[axis]
-                    mirror, edges = cells + (2 * layer - 1) * inward, cells + layer * inward
-                    inner, along = edges + inward * (n > 1), _along(subdomain, axis, cells)
-                    yield Ghosts(axis, sign, layer, cells, mirror, edges, inner, along)
+            for end in (0, 1):
+                if found := [*_behind(share, axis, end, near, far)]:
+                    places, layer, has_inner, *cells = np.hstack(found)
+                    inward, along = (
+                        (1 - 2 * end) * share.layout.strides[axis],
+                        share.behind(axis, end, np.array(cells)),
+                    )
+                    mirror, edges = places + (2 * layer - 1) * inward, places + layer * inward
+                    inner = edges + inward * has_inner
+                    ghosts = Ghosts(axis, 2 * end - 1, layer, places, mirror, edges, inner, along)
+                    yield ghosts.among(along >= 0)
 
 
-def _along(subdomain: Subdomain, axis: int, cells: Cells) -> Cells:
-    if subdomain.grid.ndim != 2:
-        return np.zeros_like(cells)
-    numbers, n = subdomain.layout.cells(cells)[1 - axis], subdomain.grid.cells[1 - axis]
-    return numbers % n if subdomain.periodic[1 - axis] else np.clip(numbers, 0, n - 1)
+def _behind(share: Share, axis: int, end: int, near: int, far: int) -> Iterator[Cells]:
+    """For each patch, rows: place, layer, whether the grid is over a cell thick, and the cell."""
+    for box, home in share.patches:
+        counts, reach = share.grid.refined(box.level).cells, box.lowered.grown(share.ghost)
+        n, lo = counts[axis], box.lowered.lo
+        reach &= reach.spanning(axis, *((n + near, n + far) if end else (-far, -near)))
+        for later in range(axis + 1, len(counts)):
+            if not share.periodic[later]:
+                reach &= reach.spanning(later, 0, counts[later])
+        if reach:
+            cells = np.reshape(np.broadcast_arrays(*reach.ranges()), (len(counts), -1))
+            places = share.layout.index(cells + np.subtract(home.lo, lo)[:, None])
+            layer = abs(cells[axis] - end * (n - 1))
+            yield np.vstack([places, layer, np.full_like(layer, n > 1), raised(cells, box.level)])

@@ -1,7 +1,7 @@
 """One rank's part of a grid."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from distfv.backends.layout import Layout
+from distfv.backends.layout import Cells, Layout
 from distfv.grid import Box, Grid, Index
+from distfv.parallel.share import Share
 from distfv.parallel.world import World
 
 
 @dataclass(frozen=True)
-class Subdomain:
+class Subdomain(Share):
     """`windows` holds the box of every rank; this rank stores its own and `ghost` layers more."""
 
     grid: Grid
@@ -33,6 +34,14 @@ class Subdomain:
         return Layout(self.box, self.ghost)
 
     @cached_property
+    def patches(self) -> Sequence[tuple[Box, Box]]:
+        return [(self.box, self.box)] if self.box else []
+
+    @property
+    def total(self) -> int:
+        return self.grid.box.size
+
+    @cached_property
     def images(self) -> list[Index]:
         """The shifts by which periodic copies of the grid come within reach of its ghost cells."""
         reach = [
@@ -41,22 +50,37 @@ class Subdomain:
         steps = [range(-m * n, m * n + 1, n) for m, n in zip(reach, self.grid.cells, strict=True)]
         return list(itertools.product(*steps))
 
-    def numbers(self, places: NDArray[np.int64]) -> NDArray[np.intp]:
-        """The flat numbers in the whole grid of the cells at some places in the layout."""
+    def holds(self, cells: Cells) -> NDArray[np.bool_]:
+        return self.box.holds(cells)
+
+    def places(self, cells: Cells) -> Cells:
+        return self.layout.index(cells)
+
+    def cells(self, places: Cells) -> Cells:
+        return np.array(self.layout.cells(places))
+
+    def numbers(self, places: Cells) -> Cells:
         return np.ravel_multi_index(self.layout.cells(places)[::-1], self.grid.box.shape)
 
-    def owned(self, cells: Iterable[Index]) -> tuple[list[int], list[int]]:
-        """The numbers of those of some cells that are this rank's, and their places."""
-        mine = {k: self.layout.index(cell) for k, cell in enumerate(cells) if cell in self.box}
-        return [*mine], [*mine.values()]
+    def copies(self, cells: Cells) -> tuple[Cells, Cells]:
+        images = cells[:, None] + np.transpose(self.images)[..., None]
+        is_stored = self.layout.padded.holds(images)
+        return np.nonzero(is_stored)[1], self.places(images[:, is_stored])
 
-    def places(self, cell: Index) -> list[int]:
-        """Where this rank stores a cell of the grid, as its own or as a ghost."""
-        copies = (Box.of(cell).moved(image).lo for image in self.images)
-        return [self.layout.index(copy) for copy in copies if copy in self.layout.padded]
+    def along(self, axis: int, end: int) -> Cells:
+        edge = self.grid.edge(self.grid.sides[2 * axis + end])
+        return np.reshape(np.broadcast_arrays(*edge.ranges()), (self.grid.ndim, -1))
+
+    def behind(self, axis: int, end: int, cells: Cells) -> Cells:
+        if self.grid.ndim != 2:
+            return np.zeros_like(cells[0])
+        numbers, n = cells[1 - axis], self.grid.cells[1 - axis]
+        return numbers % n if self.periodic[1 - axis] else np.clip(numbers, 0, n - 1)
+
+    def rows(self) -> Cells:
+        return self.layout.padded.ranges()[-1].ravel()
 
     def parts(self) -> Iterator[tuple[Box, Box]]:
-        """Slabs of the grid that this rank stores, each with the place where it stores it."""
         for image in self.images:
             for slab in (self.layout.padded & self.grid.box.moved(image)).slabs():
                 yield slab.moved([-d for d in image]), slab

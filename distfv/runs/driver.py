@@ -105,6 +105,9 @@ class Driver(ABC, Generic[T]):
         files = [(self._folder.frames(framing.name), step) for framing in self._recording.framings]
         if self._simulation.maps:
             files.append((self._folder.maxima, None))
+        if self._simulation.native:
+            files.append((self._folder.blocks, step))
+            files += [(self._folder.block_maxima, None)] * bool(self._simulation.maps)
         with self._world.together():
             for path, each in files[self._world.rank :: self._world.size]:
                 repack(path, each)

@@ -37,7 +37,7 @@ class SteppingDriver(Driver[SteppedModel]):
         self._gauge_times = Every(recording.gauge_interval or self._end / 1000, self._end)
         self._checkpoint_times = Every(recording.checkpoint_interval, self._end)
         if written:  # no frame has been timed, so guess at 100 MB/s
-            self._longest["frame"] = simulation.grid.box.size * 32 / 1e8
+            self._longest["frame"] = simulation.share.total * 32 / 1e8
 
     def _work(self) -> None:
         """Step until the end, or until a checkpoint at which to stop. It always takes a batch."""

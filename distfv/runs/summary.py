@@ -58,7 +58,7 @@ def summarise(
         "steps": simulation.steps,
         "time": simulation.time,
         **limit,
-        "cells": simulation.grid.box.size,
+        "cells": simulation.share.total,
         "precision": "single" if simulation.real == "float32" else "double",
         "checksum": simulation.checksum(),
         **simulation.summary(),

@@ -39,6 +39,7 @@ from distfv.case.schema.ground import (
     Terrain,
 )
 from distfv.case.schema.poisson import Equation, PoissonBoundary, Solver
+from distfv.case.schema.refine import Refine
 from distfv.case.schema.run import FloodOutput, Gauge, Grid, Output, Section, Time
 from distfv.case.schema.values import AnyCase, Listed, Table
 
@@ -119,6 +120,7 @@ class Case(Common):
     scheme: Scheme | None = None
     earth: Earth = Earth()
     terrain: Terrain = Terrain()
+    refine: Annotated[list[Refine], Listed, Field(max_length=1000)] = []
     fluid: Fluid = Fluid()
     friction: Friction | None = None
     infiltration: Infiltration | None = None

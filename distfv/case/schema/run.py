@@ -1,6 +1,6 @@
 """The keys for the grid, the clock and the results."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -33,6 +33,8 @@ class Grid(Table):
     """The size of a cell, or one for each axis. It is adjusted to fit given `bounds`."""
     crs: str | None = None
     """Such as `"EPSG:32632"`; `"EPSG:4326"` for the sphere; `"local"` to ignore the rasters'."""
+    block: Literal[8, 16, 32, 64, 128] = 16
+    """The cells along a side of the blocks in which a flood's grid is refined."""
 
 
 class Gauge(Table):
@@ -88,6 +90,8 @@ class Frames(Table):
     """Further frames, in seconds or as dates."""
     fields: Annotated[list[str], Listed] | None = None
     """By default the model's own; see [frames](results.md#frames)."""
+    level: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """Of the maps of a refined grid; at most its finest. See [results](refinement.md#results)."""
 
 
 class Region(Frames):

@@ -12,11 +12,15 @@ from distfv.grid import SIDES, Box
 from distfv.kernels.geometry import Geometry
 from distfv.kernels.shallow_water import Exchanges, flood_step
 from distfv.kernels.terrain import Terrain
+from distfv.levels import Cells, lowered, raised
+from distfv.mesh import Mesh
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.problem import Flood
+from distfv.models.shallow_water.refinement import choose_mesh
 from distfv.models.shallow_water.start import Start
 from distfv.models.tiles import dilated
 from distfv.parallel.decomposition import Work, decompose
+from distfv.parallel.patchwork import Patchwork, deal
 from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.world import World
 
@@ -42,17 +46,38 @@ def ghost_width() -> int:
 def read_start(flood: Flood, world: World, duration: float | None = None) -> Start:
     """Cut the grid among the ranks and read each one's part: by work, if a `duration` is given."""
 
+    def is_worthwhile(before: float, after: float) -> bool:
+        return world.roots(before >= _WORTHWHILE * after)
+
     def read(windows: list[Box]) -> Start:
         return Start(flood, Subdomain(flood.grid, flood.periodic, world, windows, ghost_width()))
 
-    even = decompose(flood.grid.box, world.size)
-    start = read(even)
+    def read_blocks(mesh: Mesh, cuts: Cells) -> Start:
+        needed = int(mesh.cells[slice(*cuts[world.rank :][:2])].sum()) * flood.bytes_per_cell
+        world.require_memory(needed, f"a mesh of {mesh.cells.sum():,} cells")
+        return Start(flood, Patchwork(mesh, cuts, world, ghost_width()))
+
+    if flood.refinement:
+        mesh = choose_mesh(flood.refinement, flood.grid, flood.periodic, flood.bed, world)
+        start = read_blocks(mesh, cuts := deal(mesh.cells, world.size))
+        if duration is None or world.size == 1:
+            return start
+        costs = _costs(start, duration)
+        plain, levels = lowered(mesh.blocks)
+        shares = (plain + mesh.extents / 2) / np.outer(flood.grid.cells, 1 << levels)
+        each = mesh.cells * costs[tuple((shares[::-1].T * costs.shape).astype(int).T)]
+        better, running = deal(each, world.size), np.r_[0, each.cumsum()]
+        if not is_worthwhile(*(np.diff(running[x]).max() for x in (cuts, better))):
+            return start
+        del start
+        return read_blocks(mesh, world.roots(better))
+
+    start = read(even := decompose(flood.grid.box, world.size))
     if duration is None or world.size == 1:
         return start
     work = Work(flood.grid.box, _costs(start, duration))
     balanced = decompose(flood.grid.box, world.size, work)
-    before, after = (max(work.within(box).sum() for box in cut) for cut in (even, balanced))
-    if world.roots(before < _WORTHWHILE * after):
+    if not is_worthwhile(*(max(work.within(box).sum() for box in x) for x in (even, balanced))):
         return start
     del start
     return read(world.roots(balanced))
@@ -82,8 +107,8 @@ def _costs(start: Start, duration: float) -> NDArray[np.float64]:
                 top, deepest = max(top, peak), np.fmax.reduce(peak - beds, None, initial=deepest)
     speed = math.sqrt(flood.gravity * deepest)
     for inflow in flood.inflows:
-        with start.subdomain.world.together():
-            cell = start.locate(inflow.name, inflow.at, needs_data=False)
+        with start.share.world.together():
+            cell = grid.cell_at(inflow.name, inflow.at)
         block = tuple(
             i * m // n for i, m, n in zip(cell[::-1], bed.shape, grid.box.shape, strict=True)
         )
@@ -101,18 +126,17 @@ def _costs(start: Start, duration: float) -> NDArray[np.float64]:
 
 def _sample(start: Start) -> NDArray[np.float64]:
     """The bed, NaN outside the domain, and the depth, at the middle of each block."""
-    subdomain, cells = start.subdomain, start.flood.grid.cells
+    share = start.share
+    cells = share.grid.refined(share.finest).cells
     # Blocks are near to square, and about as large as the tiles that steps skip.
     side = max(16, max(cells) / _BLOCKS)
     counts = [math.ceil(n / side) for n in cells]
     middles = [
         ((np.arange(m) + 0.5) * n / m).astype(int) for m, n in zip(counts, cells, strict=True)
     ]
-    ends = zip(middles, subdomain.box.lo, subdomain.box.hi, strict=True)
-    mine = [slice(*np.searchsorted(middle, [lo, hi])) for middle, lo, hi in ends]
-    places = subdomain.layout.index(np.ix_(*(m[s] for m, s in zip(middles, mine, strict=True))))
-    local = np.where(start.kind[places], np.nan, start.bed[places]).T, start.state[0, places].T
-    values = np.empty((2, *counts[::-1]))
-    for window, part in subdomain.world.everyones((mine[::-1], local)):
-        values[(slice(None), *window)] = part
-    return values
+    lattice = np.reshape(np.meshgrid(*middles), (len(cells), -1))
+    leaves = share.leaves(raised(lattice, share.finest))
+    bed, depth = (
+        start.sampled(x, leaves).reshape(counts[::-1]) for x in (start.bed, start.state[0])
+    )
+    return np.array([bed, np.nan_to_num(depth)])

@@ -1,7 +1,7 @@
 """Decides which cells the update computes, and which of them wait for the halos."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from distfv.grid import SIDES, Box
 from distfv.kernels.terrain import Kind
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.start import Start
-from distfv.models.tiles import ActiveTiles
+from distfv.models.tiles import ActiveBlocks, ActiveTiles, Activity
+from distfv.parallel.patchwork import Patchwork
 
 
 class Coverage:
@@ -28,15 +29,12 @@ class Coverage:
         skip_dry: bool,
     ) -> None:
         self._rain, self._stencils = rain, stencils
-        self._tiles, self._steps_left, self._is_raining = None, 0, False
-        layout = start.subdomain.layout
-        self._cover(as_boxes([layout.box], len(layout.box.lo)))
-        if skip_dry and layout.box:
-            slabs = layout.box.slabs()
-            domain = ((slab, layout.view(start.kind, slab) != Kind.NODATA) for slab in slabs)
-            gates = _gates(start, peaks.backend.tile)
-            cells = np.array(layout.cells(springs))
-            self._tiles = ActiveTiles(peaks, domain, gates, [*cells[:, layout.box.holds(cells)]])
+        self._tiles: Activity | None = None
+        self._steps_left, self._is_raining = 0, False
+        share = start.share
+        self._cover(as_boxes((place for _, place in share.patches), share.grid.ndim))
+        if skip_dry and share.patches:
+            self._tiles = _activity(start, springs[:, share.holds(springs)], peaks)
             self._cover(self._tiles.boxes)
 
     def allow(self, steps: int, stop: float) -> tuple[int, bool]:
@@ -63,11 +61,21 @@ class Coverage:
             )
 
 
-def _gates(start: Start, width: int) -> Iterator[Box]:
-    """The bands that water can enter unannounced: from another rank, or through a side."""
-    box, grid = start.subdomain.box, start.flood.grid
+def _activity(start: Start, springs: Cells, peaks: Array) -> Activity:
+    """Water can enter unannounced from another rank, or through some sides."""
+    share, layout, grid = start.share, start.share.layout, start.flood.grid
+    is_gate = [
+        [bool(start.flood.side_types(side) - {"wall", "open", "normal-depth"}) for side in pair]
+        for pair in SIDES[: grid.ndim]
+    ]
+    if isinstance(share, Patchwork):
+        gates = [share.along(axis, end) for axis, end in np.argwhere(is_gate).tolist()]
+        return ActiveBlocks(peaks, share, np.hstack([springs[:, :0], *gates]), springs)
+    box, width, bands = layout.box, peaks.backend.tile, []
     for axis, (lo, hi) in enumerate(zip(box.lo, box.hi, strict=True)):
-        bands = (lo > 0, (lo, lo + width)), (hi < grid.cells[axis], (hi - width, hi))
-        for side, (is_seam, span) in zip(SIDES[axis], bands, strict=True):
-            if is_seam or start.flood.side_types(side) - {"wall", "open", "normal-depth"}:
-                yield box.spanning(axis, *span)
+        if lo > 0 or is_gate[axis][0]:
+            bands.append(box.spanning(axis, lo, lo + width))
+        if hi < grid.cells[axis] or is_gate[axis][1]:
+            bands.append(box.spanning(axis, hi - width, hi))
+    domain = ((slab, layout.view(start.kind, slab) != Kind.NODATA) for slab in box.slabs())
+    return ActiveTiles(peaks, domain, bands, springs)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.base import Array, Backend
+from distfv.backends.layout import Cells
 from distfv.grid import Box
 from distfv.kernels.friction import Friction
 from distfv.kernels.hazards import Peak, Records
@@ -19,7 +20,7 @@ class Fields:
     """Takes over the memory of `start`. A field that this flood does not need is None."""
 
     def __init__(self, start: Start, backend: Backend, uplift: Stream | None) -> None:
-        flood, layout = start.flood, start.subdomain.layout
+        flood, layout = start.flood, start.share.layout
         self._datum, self._lowest, self._uplift = start.datum, start.bed_range[0], uplift
         self._ndim = ndim = flood.grid.ndim
         #: The rows that one running sum takes.
@@ -42,10 +43,11 @@ class Fields:
         is_fed = flood.inflows or flood.structures or "discharge" in types
         #: Depth, then velocity along each axis. Steps read the two in turn.
         self.buffers: list[Array] = [field(start.state), blank(len(start.state))]
-        # A normal depth is held by a slope beyond the side.
-        self.bed: Array | None = (
-            None if start.is_flat and "normal-depth" not in types else field(start.bed)
-        )
+        # A normal depth is held by a slope beyond the side, and a seam's level by its ghosts' beds.
+        is_tilted = "normal-depth" in types or (start.seams and (uplift or flood.air.pressure))
+        self.bed: Array | None = field(start.bed) if is_tilted or not start.is_flat else None
+        self.role: Array | None = field(start.seams.role) if start.seams else None
+        self.passed: Array | None = blank(ndim * (1 + ndim), start.seams)
         self.kind: Array | None = (
             field(start.kind) if is_watched or start.has_nodata or flood.has_seals else None
         )
@@ -76,14 +78,14 @@ class Fields:
         named = {"state": state, "remainder": self.remainder, "soaked": self.soaked}
         return {k: x for k, x in (named | self.records._asdict()).items() if isinstance(x, Array)}
 
-    def read(self, state: Array, time: float, name: str, box: Box) -> NDArray[Any]:
-        """One of the quantities in a box of this rank's cells, NaN where it has no value."""
+    def read(self, state: Array, time: float, name: str, box: Box | Cells) -> NDArray[Any]:
+        """One of the quantities in a box of the layout or at places, NaN where it has no value."""
         values = self._values(state, time, name, box)
         if self.kind is None:
             return np.broadcast_to(values, box.shape)
         return np.where(self.kind.cells(box) == Kind.NODATA, np.nan, values)
 
-    def elevation(self, box: Box, time: Any) -> NDArray[np.float64]:
+    def elevation(self, box: Box | Cells, time: Any) -> NDArray[np.float64]:
         bed = (
             self.bed.cells(box) + np.float64(self._datum)
             if self.bed
@@ -91,7 +93,7 @@ class Fields:
         )
         return bed + self._uplift.cells(box, time) if self._uplift else bed
 
-    def _values(self, state: Array, time: float, name: str, box: Box) -> Any:
+    def _values(self, state: Array, time: float, name: str, box: Box | Cells) -> Any:
         records: Any = self.records
 
         def value(name: str) -> Any:

@@ -40,9 +40,9 @@ class Volume:
 
 def mark_edges(start: Start) -> NDArray[np.int64]:
     """Mark the cells that exchange water with the outside, and return their places."""
-    layout, found = start.subdomain.layout, [np.zeros(0, np.int64)]
+    layout, found = start.share.layout, [np.zeros(0, np.int64)]
     last_exit = Kind.NODATA if start.flood.nodata == "outflow" else Kind.BEYOND
-    for slab in start.subdomain.box.slabs():
+    for _, slab in start.share.slabs():
         around = slab.grown(1)
         kind = layout.view(start.kind, around)
         is_exit = (kind >= Kind.BEYOND) & (kind <= last_exit)
@@ -76,13 +76,13 @@ class Ledger:
         discharges: Sequence[Series],
         rain: Stream | None,
     ) -> None:
-        flood, subdomain, backend = start.flood, start.subdomain, stepper.clock.backend
-        self._flood, self._world, self._area = flood, subdomain.world, start.area
+        flood, share, backend = start.flood, start.share, stepper.clock.backend
+        self._flood, self._world, self._area = flood, share.world, start.area
         self._stepper, self._discharges, self._rain = stepper, discharges, rain
-        self._edge_areas = flood.grid.narrowing(subdomain.layout.cells(edges)[-1])
+        self._edge_areas = flood.grid.areas(share.cells(edges)[-1])
         with self._world.together():
             #: The depth that has entered (row 0) and left (row 1) through each edge cell.
-            self.tally = Tally(backend.array(np.zeros((2, len(edges)))), subdomain.numbers(edges))
+            self.tally = Tally(backend.array(np.zeros((2, len(edges)))), share.numbers(edges))
             #: The launch that books the latest step.
             self.book: Launch = backend.items(
                 book_crossings,
@@ -93,12 +93,19 @@ class Ledger:
                 books=self.tally.books,
             )
 
+            boxes = [place for _, place in share.patches]
+
             def rows(field: Array | None) -> list[FieldSum]:
                 return (
-                    [FieldSum(field, k, geometry) for k in range(field.shape[0])] if field else []
+                    [FieldSum(field, k, geometry, boxes=boxes) for k in range(field.shape[0])]
+                    if field
+                    else []
                 )
 
-            self._held = [FieldSum(state, 0, geometry, flood.wet_depth) for state in fields.buffers]
+            self._held = [
+                FieldSum(state, 0, geometry, flood.wet_depth, boxes=boxes)
+                for state in fields.buffers
+            ]
             self._soaked, self._frames = rows(fields.soaked), rows(rain.frames if rain else None)
         #: Sums that need to cover only the cells that water may have reached.
         self.stencils = [one.stencil for one in self._held + self._soaked]

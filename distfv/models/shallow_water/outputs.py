@@ -1,6 +1,9 @@
 """The quantities that a flood can write."""
 
+import numpy as np
+
 from distfv.models.quantities import Quantity
+from distfv.models.views import Merge
 
 #: Written at each frame by default, and at gauges.
 FIELDS = (
@@ -14,6 +17,8 @@ MORE_FIELDS = (
     Quantity("speed", "m s-1", "depth-averaged speed"),
     Quantity("infiltration", "m", "depth of water that has soaked into the ground"),
 )
+#: Always written, if the grid is refined.
+REFINEMENT = Quantity("refinement", "1", "level of refinement of the cells", static=True)
 #: Maps of the whole run, written by default.
 MAXIMA = (
     Quantity("max_depth", "m", "greatest water depth"),
@@ -36,3 +41,14 @@ MORE_MAXIMA = (
     *MEANS,
 )
 QUANTITIES = {quantity.name: quantity for quantity in FIELDS + MORE_FIELDS + MAXIMA + MORE_MAXIMA}
+
+
+def merge_of(name: str, wet_depth: float) -> Merge:
+    """How a quantity's cells make a coarser pixel. Dry ground has no say in the water's level."""
+    prefix = name[: name.find("_") + 1]
+    extreme = np.fmax if prefix == "max_" or name in ("wet_duration", "refinement") else np.add
+    if name.endswith("level"):
+        return Merge(extreme, f"{prefix}depth", wet_depth)
+    if name.removeprefix("mean_") in ("u", "v", "speed"):
+        return Merge(np.add, f"{prefix}depth")
+    return Merge(np.fmin if name.endswith("arrival_time") else extreme)

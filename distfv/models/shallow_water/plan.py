@@ -20,7 +20,7 @@ class Plan:
     def __init__(self, start: Start) -> None:
         self.weather, self.sources = Weather(start), Sources(start)
         self.structures, self.segments = Structures(start), list(find_segments(start))
-        with start.subdomain.world.together():
+        with start.share.world.together():
             forced = [one.beds for one in self.segments if one.boundary.level]
             if forced and np.isnan(np.concatenate(forced)).all():
                 raise InputError(
@@ -29,7 +29,7 @@ class Plan:
             self.rivers, self.sides = Rivers(start, self.segments), Sides(start, self.segments)
             #: The places of the cells through which water can enter or leave.
             self.edges = mark_edges(start)
-            self.sections = Sections(start)
+        self.sections = Sections(start)
         #: The water that is given as a volume a second.
         self.discharges = [*self.sources.series, *self.rivers.series]
         self.series = [*self.discharges, *self.structures.series]

@@ -15,7 +15,8 @@ from distfv.kernels.infiltration import GreenAmpt, Losses
 from distfv.maps import Map
 from distfv.models.inputs import ChangingMap, Profile, Series
 from distfv.models.quantities import Quantity
-from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MORE_FIELDS, QUANTITIES
+from distfv.models.shallow_water.outputs import FIELDS, MAXIMA, MORE_FIELDS, QUANTITIES, REFINEMENT
+from distfv.models.shallow_water.refinement import Refinement
 
 #: No wave on Earth comes near this speed, in m/s. A step that must resolve it has collapsed.
 _RUNAWAY_SPEED = 1e4
@@ -142,6 +143,7 @@ class Flood:
     courant: float = 0.9
     min_step: float | None = None
     wet_depth: float = 0.01
+    refinement: Refinement | None = None
 
     def segments(self, side: str) -> Sequence[Boundary]:
         given = self.boundaries.get(side, ())
@@ -159,7 +161,8 @@ class Flood:
     @property
     def quantities(self) -> dict[str, Quantity]:
         kept = [*FIELDS, *MORE_FIELDS, *(QUANTITIES[name] for name in self.maxima)]
-        return {x.name: replace(x, static=False) if self.uplift else x for x in kept}
+        kept = [replace(x, static=False) if self.uplift else x for x in kept]
+        return {x.name: x for x in kept + [REFINEMENT] * bool(self.refinement)}
 
     @property
     def outputs(self) -> list[str]:
@@ -170,13 +173,14 @@ class Flood:
     def has_seals(self) -> bool:
         """Whether walls must be shut outright, as the flow behind them is no exact mirror image."""
         is_mixed = any(len(self.segments(side)) > 1 for side in self.boundaries)
-        is_skewed = is_mixed or self.grid.radius or self.coriolis or self.air.wind
+        is_skewed = (
+            is_mixed or self.grid.radius or self.coriolis or self.air.wind or self.refinement
+        )
         types = self.side_types()
         return "discharge" in types or bool(is_skewed and "wall" in types)
 
-    @property
-    def rate_per_speed(self) -> float:
-        return float(Geometry(self.grid.least_lengths).rate_per_speed())
+    def rate_per_speed(self, level: int) -> float:
+        return float(Geometry(self.grid.refined(level).least_lengths).rate_per_speed())
 
     @property
     def bytes_per_cell(self) -> int:
@@ -189,8 +193,8 @@ class Flood:
         rows += 4 * sum(isinstance(stream, ChangingMap) for stream in streams)
         rows += sums + len(self.soil.maps) if self.soil else 0
         rows += sums * (2 + ndim) * any(name.startswith("mean_") for name in self.maxima)
-        return rows * np.dtype(self.real).itemsize + 1
+        rows += ndim * (1 + ndim) * bool(self.refinement)
+        return rows * np.dtype(self.real).itemsize + 1 + bool(self.refinement)
 
-    @property
-    def shortest_step(self) -> float:
-        return self.min_step or self.courant / (_RUNAWAY_SPEED * self.rate_per_speed)
+    def shortest_step(self, level: int = 0) -> float:
+        return self.min_step or self.courant / (_RUNAWAY_SPEED * self.rate_per_speed(level))

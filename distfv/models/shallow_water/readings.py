@@ -20,8 +20,8 @@ class FloodReadings(Readings):
     """`gauges` and `flows` are collective."""
 
     def __init__(self, start: Start, plan: Plan, fields: Fields, stepper: Stepper) -> None:
-        flood, subdomain, backend = start.flood, start.subdomain, stepper.clock.backend
-        self._world, self._fields, self._moves = subdomain.world, fields, bool(flood.uplift)
+        flood, share, backend = start.flood, start.share, stepper.clock.backend
+        self._world, self._fields, self._moves = share.world, fields, bool(flood.uplift)
         self.gauge_names = [*flood.gauges]
         self.gauge_fields = [quantity.name for quantity in FIELDS]
         #: The sections, then the structures.
@@ -32,8 +32,11 @@ class FloodReadings(Readings):
         self.places = len(flood.gauges) + len(self._owners)
         self.faces, self.strands = plan.sections.tally(backend), plan.structures.tally(backend)
 
-        self._mine, places = subdomain.owned(cells := [*start.gauges.values()])
-        self._cells = [Box.of(cells[k]) for k in self._mine]
+        self._mine, places = share.owned(start.gauges.values())
+        self._cells = [
+            Box.of(tuple(x))
+            for x in np.transpose(share.layout.cells(np.array(places, int))).tolist()
+        ]
         self._first_beds = self._beds(np.zeros(1))
         self._gauges = Recorder(places, fields.buffers, stepper)
         self._faces, self._strands = (

@@ -9,6 +9,7 @@ from distfv.backends.layout import Cells
 from distfv.grid import Index
 from distfv.kernels.ops import inverse_cbrt
 from distfv.kernels.rivers import STAGE_BITS, share_discharge
+from distfv.levels import level_of
 from distfv.models.probes import Probes
 from distfv.models.shallow_water.segments import Segment
 from distfv.models.shallow_water.sources import Feed, wetting_limit
@@ -22,7 +23,7 @@ class _River:
         assert segment.boundary.discharge is not None
         self.discharge, self.along = segment.boundary.discharge, segment.along[has_data]
         self.cells = segment.cells(self.along)
-        self.areas = grid.cell_size * grid.narrowing(self.cells[-1])
+        self.areas = grid.cell_size * grid.areas(self.cells[-1])
         heights = segment.beds[has_data] - np.nanmin(segment.beds)
         widths = np.broadcast_to(segment.sizes(self.along)[1], heights.shape)
         self.deepest: Index = tuple(self.cells[:, heights.argmin()].tolist())
@@ -42,14 +43,15 @@ class _River:
         # No cell's share is greater than at the critical level.
         stage = np.searchsorted(self.stages[1], self.discharge.peaks, "right") - 1
         most = (self.shares / self.areas[:, None]).max(axis=0)
-        self.limit = wetting_limit(flood, self.discharge, most[stage])
+        self.limit = wetting_limit(
+            flood, self.discharge, most[stage], level_of(self.cells[-1]).max()
+        )
 
 
 class Rivers:
     """The segments that have a discharge."""
 
     def __init__(self, start: Start, segments: Sequence[Segment]) -> None:
-        self._subdomain = start.subdomain
         self._rivers = {one: _River(start, one) for one in segments if one.boundary.discharge}
         rivers = self._rivers.values()
         self.series = [river.discharge for river in rivers]
@@ -61,13 +63,11 @@ class Rivers:
 
     def bind(self, forcing: Forcing, probes: Probes) -> tuple[list[Launch], list[Feed]]:
         """Their probes must be the first."""
-        backend, layout = probes.values.backend, self._subdomain.layout
+        backend = probes.values.backend
         launches, feeds = [], []
         for number, (segment, river) in enumerate(self._rivers.items()):
             first = self._first[segment] = forcing.reserve(len(river.along))
-            mine = np.flatnonzero(self._subdomain.box.holds(river.cells))
-            places = layout.index(river.cells[:, mine])
-            feeds.append(Feed(places, first + mine, 1 / river.areas[mine]))
+            feeds.append(Feed(river.cells, first + np.arange(len(river.along)), 1 / river.areas))
             launches.append(
                 backend.items(
                     share_discharge,

@@ -40,7 +40,7 @@ class Sides:
 
     def __init__(self, start: Start, segments: list[Segment]) -> None:
         self._flood, self._groups = start.flood, list[_Group]()
-        for ghosts in side_ghosts(start.subdomain):
+        for ghosts in side_ghosts(start.share):
             for segment in segments:
                 if (
                     segment.side == ghosts.side

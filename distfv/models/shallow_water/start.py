@@ -1,6 +1,7 @@
 """Reads one rank's terrain and starting state into host memory, and checks them."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,42 +10,43 @@ from numpy.typing import NDArray
 from distfv.errors import InputError
 from distfv.grid import Index
 from distfv.kernels.terrain import Kind
-from distfv.models.gauges import gathered
+from distfv.levels import RISE
 from distfv.models.shallow_water.problem import Flood
+from distfv.models.shallow_water.seams import Seams
+from distfv.parallel.patchwork import Patchwork
 from distfv.parallel.reader import MapReader
-from distfv.parallel.subdomain import Subdomain
+from distfv.parallel.share import Share
 
 _SEA_DEPTH = 100.0
 
 
 class Start:
-    """Flat arrays in the subdomain's layout, filled wherever some rank owns the cell.
+    """Flat arrays in the share's layout, filled wherever some rank owns the cell.
 
     `bed` is measured from `datum`, which keeps single precision fine on high ground. Building one
     is collective.
     """
 
-    def __init__(self, flood: Flood, subdomain: Subdomain) -> None:
-        self.flood, self.subdomain = flood, subdomain
-        layout, world = subdomain.layout, subdomain.world
+    def __init__(self, flood: Flood, share: Share) -> None:
+        self.flood, self.share = flood, share
+        layout, world = share.layout, share.world
         world.require_memory(layout.size * flood.bytes_per_cell, f"a grid of {flood.grid}")
         with world.together():
             self.kind = layout.zeros(np.uint8)
-            self.maps = MapReader(subdomain, flood.real, self.kind)
+            self.maps = MapReader(share, flood.real, self.kind)
             elevation = self._read_terrain()
             survey = self._survey(elevation)
         counts, lows, highs, slopes = zip(*world.everyones(survey), strict=True)
+        by_row = sum(counts, Counter[int]())
         #: The number of cells in the domain, the range of their beds, and its steepest slope.
-        self.cells = int(np.sum(counts))
+        self.cells = by_row.total()
         self.bed_range: tuple[float, float] = min(lows), max(highs)
         self.steepest: float = max(slopes)
         #: Of the domain.
-        self.area = flood.grid.cell_size * self.cells
-        if flood.grid.radius:
-            by_row = np.sum(counts, axis=0)
-            self.area = flood.grid.cell_size * math.fsum(
-                by_row * flood.grid.narrowing(range(len(by_row)))
-            )
+        self.area = flood.grid.cell_size * math.fsum(
+            flood.grid.areas([*by_row]) * [*by_row.values()]
+        )
+        self.seams = Seams(share, self.kind) if isinstance(share, Patchwork) else None
         with world.together():
             if not self.cells:
                 raise InputError(f"{flood.bed.name} has no data anywhere on the grid")
@@ -68,30 +70,35 @@ class Start:
 
     @property
     def has_nodata(self) -> bool:
-        return self.cells < self.flood.grid.box.size
+        return self.cells < self.share.total or self.share.has_gaps
 
     def locate(self, name: str, point: tuple[float, ...], needs_data: bool = True) -> Index:
         """The cell that holds a point. The rank that owns it checks that it is in the domain."""
-        cell, place = self.flood.grid.cell_at(name, point), ", ".join(f"{x:.10g}" for x in point)
-        if (
-            needs_data
-            and cell in self.subdomain.box
-            and self.kind[self.subdomain.layout.index(cell)] == Kind.NODATA
-        ):
+        self.flood.grid.cell_at(name, point)
+        cell, place = self.share.locate(point), ", ".join(f"{x:.10g}" for x in point)
+        assert cell is not None
+        is_hole = self.share.is_gap(cell) or Kind.NODATA in self.kind[self.share.owned([cell])[1]]
+        if needs_data and is_hole:
             raise InputError(f"{name} at ({place}) is in a cell that has no terrain data")
         return cell
 
     def beds(self, cells: NDArray[np.int64]) -> NDArray[np.float64]:
         """Collective: the bed in any cells, given by (axis, cell); NaN where there is no data."""
-        mine = np.flatnonzero(self.subdomain.box.holds(cells))
-        places = self.subdomain.layout.index(cells[:, mine])
-        beds = np.where(self.kind[places] == Kind.NODATA, np.nan, self.bed[places].astype(float))
-        return gathered(self.subdomain.world, mine, beds)
+        return self.sampled(self.bed, cells)
+
+    def sampled(self, field: NDArray[Any], cells: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The same for any field."""
+        mine, values = np.flatnonzero(self.share.holds(cells)), np.full(cells.shape[1], np.nan)
+        places = self.share.places(cells[:, mine])
+        known = np.where(self.kind[places] == Kind.NODATA, np.nan, field[places].astype(float))
+        for numbers, part in self.share.world.everyones((mine, known)):
+            values[numbers] = part
+        return values
 
     def _read_terrain(self) -> NDArray[np.float64]:
-        layout = self.subdomain.layout
+        layout = self.share.layout
         elevation = layout.zeros(np.float64)
-        for box, place in self.subdomain.parts():
+        for box, place in self.share.parts():
             values = self.flood.bed(box)
             missing = np.isnan(values)
             # No planet has such relief: it is a no-data marker that the file does not declare.
@@ -100,22 +107,27 @@ class Start:
             )
             layout.view(self.kind, place)[missing] = Kind.NODATA
             np.copyto(layout.view(elevation, place), values, where=~missing)
+        self.share.spread(self.kind, Kind.NODATA)
+        self.share.spread(elevation)
         return elevation
 
     def _survey(self, elevation: NDArray[np.float64]) -> tuple[Any, float, float, float]:
-        layout, grid = self.subdomain.layout, self.flood.grid
+        layout, grid = self.share.layout, self.flood.grid
         low, high, steepest = math.inf, -math.inf, 0.0
-        count = np.zeros(grid.cells[1] if grid.radius else 1, np.int64)  # on a sphere, by row
-        for slab in self.subdomain.box.slabs():
-            box = slab.grown(1) & grid.box
+        count = Counter[int]()  # by row on a sphere, and otherwise by level
+        for slab, place in self.share.slabs():
+            fine = grid.refined(slab.level)
+            box = (slab.lowered.grown(1) & fine.box).moved(
+                np.subtract(place.lo, slab.lowered.lo).tolist()
+            )
             z = np.where(layout.view(self.kind, box), np.nan, layout.view(elevation, box))
-            inside = layout.view(self.kind, slab) == Kind.INNER
+            inside = layout.view(self.kind, place) == Kind.INNER
             if grid.radius:
-                count[slab.lo[1] : slab.hi[1]] += np.count_nonzero(inside, axis=1)
+                count.update(dict(enumerate(np.count_nonzero(inside, axis=1).tolist(), slab.lo[1])))
             else:
-                count += np.count_nonzero(inside)
+                count[slab.level * RISE] += int(np.count_nonzero(inside))
             low, high = np.fmin.reduce(z, None, initial=low), np.fmax.reduce(z, None, initial=high)
-            for axis, dx in enumerate(grid.least_lengths):
+            for axis, dx in enumerate(fine.least_lengths):
                 rise = np.fmax.reduce(abs(np.diff(z, axis=-1 - axis)), None, initial=0)
                 steepest = max(steepest, rise / dx)
         return count, float(low), float(high), float(steepest)
@@ -126,7 +138,7 @@ class Start:
         return float(round(np.clip(0, *self.bed_range)))
 
     def _narrowed(self, values: NDArray[np.float64]) -> NDArray[Any]:
-        narrow = self.subdomain.layout.zeros(self.flood.real)
+        narrow = self.share.layout.zeros(self.flood.real)
         narrow[...] = values
         return narrow
 
@@ -135,7 +147,7 @@ class Start:
         return None if isinstance(roughness, float) and not roughness else roughness
 
     def _read_state(self) -> NDArray[Any]:
-        flood, layout = self.flood, self.subdomain.layout
+        flood, layout = self.flood, self.share.layout
         state, self._deepest = layout.zeros(flood.real, 1 + flood.grid.ndim), 0.0
         for place, values in self.maps.slabs(flood.level or flood.depth, signed=bool(flood.level)):
             if flood.level:
@@ -148,4 +160,6 @@ class Start:
             for place, values in self.maps.slabs(component, signed=True):
                 wet = layout.view(state[0], place) > 0
                 np.copyto(layout.view(state[row], place), values, "same_kind", where=wet)
+        for row in state:
+            self.share.spread(row)
         return state

@@ -10,7 +10,7 @@ import numpy as np
 
 from distfv.backends.base import Backend, Launch
 from distfv.errors import InputError
-from distfv.grid import Grid, Index
+from distfv.grid import Box, Index
 from distfv.kernels import structures as kernels
 from distfv.kernels.structures import Part, Strands
 from distfv.models.probes import Probes
@@ -19,6 +19,7 @@ from distfv.models.shallow_water.sources import Feed
 from distfv.models.shallow_water.start import Start
 from distfv.models.stepper import Forcing, Stepper
 from distfv.models.totals import Tally
+from distfv.parallel.share import Share
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,15 @@ class Structures:
     """Every rank holds every strand. Building one is collective."""
 
     def __init__(self, start: Start) -> None:
-        self._flood, self._subdomain = flood, subdomain = start.flood, start.subdomain
-        with subdomain.world.together():
+        self._flood, share = start.flood, start.share
+        flood = start.flood
+        with share.world.together():
             middles = [_middle(start, structure) for structure in flood.structures]
         order = sorted(range(len(middles)), key=lambda k: flood.structures[k].type)
         laid = [
-            _Strand(k, ends) for k in order for ends in _spread(flood.grid, flood.structures[k])
+            _Strand(k, ends)
+            for k in order
+            for ends in _spread(share, flood.structures[k], middles[k])
         ]
         cells = [cell for ends in (*middles, *(one.ends for one in laid)) for cell in ends]
         beds = start.beds(np.array(cells, np.int64).reshape(-1, flood.grid.ndim).T)
@@ -73,16 +77,12 @@ class Structures:
                 law = getattr(kernels, kind)
                 launches.append(backend.items(kernels.drain, count, law=law, **named))
             first += count
-        # Ghost cells are fed too: what an intake loses limits what it can give to its neighbours.
-        rows = [
-            (place, amount + k // 2, (1 if k % 2 else -1) / self._area(cell))
-            for k, cell in enumerate(self.probed)
-            for place in self._subdomain.places(cell)
-        ]
-        return launches, [Feed(*map(np.array, zip(*rows, strict=True)))] if rows else []
+        ends, cells = np.arange(len(self.probed)), np.transpose(self.probed)
+        weights = (2 * (ends % 2) - 1) / np.array([*map(self._area, self.probed)])
+        return launches, [Feed(cells, amount + ends // 2, weights)] if self.probed else []
 
     def _area(self, cell: Index) -> float:
-        return float(self._flood.grid.cell_size * self._flood.grid.narrowing(cell[-1]))
+        return float(self._flood.grid.cell_size * self._flood.grid.areas(cell[-1]))
 
     def _parts(self, forcing: Forcing) -> Any:
         parts = np.zeros((self.amounts, max(Part) + 1))
@@ -111,8 +111,11 @@ def _middle(start: Start, structure: Structure) -> tuple[Index, Index]:
     return first, last
 
 
-def _spread(grid: Grid, structure: Structure) -> list[tuple[Index, Index]]:
+def _spread(
+    share: Share, structure: Structure, middles: tuple[Index, Index]
+) -> list[tuple[Index, Index]]:
     """The ends of strands that lie side by side across the structure's width, a cell apart."""
+    grid = share.grid.refined(max(Box.of(cell).level for cell in middles))
     ends = np.array([grid.wrapped(point) for point in structure.ends])
     shifts = np.zeros((1, grid.ndim))
     if grid.ndim == 2:
@@ -122,5 +125,5 @@ def _spread(grid: Grid, structure: Structure) -> list[tuple[Index, Index]]:
         across = np.array([-dy, dx]) / math.hypot(dx, dy) / lengths * width  # in cells
         count = min(round(abs(across).max()), 2 * max(grid.cells)) | 1  # odd, to keep the middle
         shifts = np.outer((np.arange(count) - count // 2) / count, across * grid.spacing)
-    pairs = ([grid.locate(end + shift) for end in ends] for shift in shifts)
+    pairs = ([share.locate(end + shift) for end in ends] for shift in shifts)
     return [(first, last) for first, last in pairs if first and last and first != last]

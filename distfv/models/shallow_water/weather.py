@@ -33,7 +33,7 @@ class Weather:
         given = {"rain": flood.rain, "uplift": flood.uplift, "pressure": flood.air.pressure}
         given |= {"east": east, "north": north}
         self._given = {name: source for name, source in given.items() if source}
-        world, greatest = start.subdomain.world, {}
+        world, greatest = start.share.world, {}
         with world.together():
             for name, source in self._given.items():
                 if isinstance(source, ChangingMap):
@@ -45,7 +45,9 @@ class Weather:
         if isinstance(rain := flood.rain, ChangingMap):
             most = np.full(len(rain.times), max(world.everyones(greatest["rain"])))
             self.heaviest = rain.through(most if rain.peaks is None else rain.peaks)
-        self.limits = [wetting_limit(flood, self.heaviest, 1)] if self.heaviest else []
+        self.limits = (
+            [wetting_limit(flood, self.heaviest, 1, start.share.finest)] if self.heaviest else []
+        )
         if flood.coriolis:
             self.limits.append(
                 StepLimit(Series.constant(0), np.array([_TURN / abs(flood.coriolis)]))
@@ -54,7 +56,7 @@ class Weather:
 
     def open(self, backend: Backend, extend: Extender) -> list[Series]:
         """Load the first frames, and return the series that must be evaluated at each step."""
-        layout = self._maps.subdomain.layout
+        layout = self._maps.share.layout
         for name, source in self._given.items():
             if isinstance(source, ChangingMap):
                 rows = 1 if source.is_stepped else 2

@@ -1,0 +1,69 @@
+"""A layout for many separate patches of cells, so that one launch can cover them all."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from distfv.backends.layout import Cells, Layout
+from distfv.grid import Box
+
+#: Patches begin at multiples of this along x.
+_STEP = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas(Layout):
+    """Patches side by side on shelves, each within ghost cells of its own.
+
+    A profile has the entries of each patch in turn, those of its ghost cells included.
+    """
+
+    #: By (axis, patch).
+    origins: Cells
+    extents: Cells
+
+    @staticmethod
+    def of(extents: Cells, ghost: int) -> "Atlas":
+        padded = extents + 2 * ghost
+        padded[0] = -(-padded[0] // _STEP) * _STEP
+        origins = np.zeros_like(extents)
+        if len(extents) == 1:
+            origins[0] = padded[0].cumsum() - padded[0]
+        elif extents.size:
+            widest = int(padded[0].max())
+            widths = [widest, max(widest, math.isqrt(int(padded.prod(axis=0).sum()))), 2 * widest]
+            origins = min(
+                (_shelved(padded, width) for width in widths),
+                key=lambda one: (one + padded).max(axis=1).prod(),
+            )
+        far = (origins + extents).max(axis=1, initial=0)
+        return Atlas(Box((0,) * len(extents), tuple(far.tolist())), ghost, origins, extents)
+
+    def patch_of(self, cells: Cells) -> Cells:
+        """The patch that holds each of some cells, none of which may be a ghost."""
+        origins, width = self.origins, self.box.hi[0]
+        if len(cells) == 1:
+            return np.searchsorted(origins[0], cells[0], "right") - 1
+        shelves = np.unique(origins[1])
+        shelf = shelves[np.searchsorted(shelves, cells[1], "right") - 1]
+        order = np.argsort(keys := origins[1] * width + origins[0])
+        return order[np.searchsorted(keys[order], shelf * width + cells[0], "right") - 1]
+
+    def lines(self, cells: Cells) -> Cells:
+        patches, counts = self.patch_of(cells), self.extents[-1] + 2 * self.ghost
+        firsts = counts.cumsum() - counts + self.ghost - self.origins[-1]
+        return firsts[patches] + cells[-1]
+
+
+def _shelved(extents: Cells, width: int) -> Cells:
+    """Tallest first, each on the first shelf that has room."""
+    origins, top, count = np.zeros_like(extents), 0, 0
+    floors, filled = np.zeros_like(extents, shape=(2, extents.shape[1]))
+    for k in np.lexsort(-extents):
+        shelf = int(np.argmax(filled[: count + 1] + extents[0, k] <= width))
+        if shelf == count:
+            floors[shelf], top, count = top, top + extents[1, k], count + 1
+        origins[:, k] = filled[shelf], floors[shelf]
+        filled[shelf] += extents[0, k]
+    return origins

@@ -1,0 +1,222 @@
+"""Where a flood's grid changes level.
+
+          coarse    |  fine           The fine cells see the coarse one as ghost children, which
+        +-----------+-----+-----      lie on limited slopes of its level, depth and velocity. The
+        |      lent | edge|           fluxes between them are ordinary ones, and are the only ones:
+        |  cut      +-----+-----      the step shuts the coarse cell's own face, and leaves the
+        |      lent | edge|           cell unfinished until `finish_cut` has given it theirs.
+        +-----------+-----+-----      The coarse side's ghost cells serve only its slopes.
+
+No water is ever interpolated into a real cell, so volume is kept. No slope is taken across a dry
+cell, so still water stays still. Children may give only a part of their water, and the parent
+keeps that part back from its other faces, so no depth becomes negative.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from distfv.kernels.clock import Clock
+from distfv.kernels.friction import Friction
+from distfv.kernels.geometry import Geometry
+from distfv.kernels.hazards import Records
+from distfv.kernels.limiters import minmod
+from distfv.kernels.ops import (
+    Memory,
+    Value,
+    at,
+    like,
+    maximum,
+    minimum,
+    reduce_max,
+    sqrt,
+    total,
+    where,
+)
+from distfv.kernels.shallow_water import (
+    DRY,
+    Exchanges,
+    settled,
+    signal_rate,
+    velocity_after,
+    wall_push,
+)
+from distfv.kernels.terrain import Terrain
+
+#: A ghost's depth differs from its parent's by at most these shares of it: for the slopes, and to
+#: make up for the rounding of its bed. `Terrain.spare` relies on their sum.
+_TILT, _ROUNDING = 0.24, 0.01
+#: Finer cells that are not all wet look like a dry bank of this height, in metres.
+_BANK = 1e5
+
+
+class Change(NamedTuple):
+    """From one cell to another. The level includes the air's pressure."""
+
+    depth: Value
+    level: Value
+    velocity: Sequence[Value]
+
+
+class Water(NamedTuple):
+    """The fields, for a kernel that picks its cells."""
+
+    state: Memory
+    terrain: Terrain
+
+    def change(self, first: Value, second: Value) -> Change:
+        depth, *velocity = (
+            b - a for a, b in zip(*(at(self.state, x) for x in (first, second)), strict=True)
+        )
+        grounds = zip(*(at(self.terrain, x).parts() for x in (first, second)), strict=True)
+        return Change(depth, total([depth, *(like(b - a, depth) for a, b in grounds)]), velocity)
+
+    def slopes(self, stars: Memory, i: Value) -> list[Change]:
+        """From a cell to its upper children. `stars` has it, then its neighbours by axis."""
+        found = []
+        for axis in range(len(self.state) - 1):
+            cells = stars[1 + 2 * axis, i], stars[0, i], stars[2 + 2 * axis, i]
+            behind, ahead = self.change(*cells[:2]), self.change(*cells[1:])
+            lower, own, upper = (self.state[0, cell] for cell in cells)
+            shallowest = minimum(lower, upper)
+            is_wet = minimum(shallowest, own) > DRY
+            # As in the step, much shallower water says nothing about this cell's velocity.
+            is_alike = is_wet & (own <= 3 * shallowest)
+            depth, level = (
+                where(is_wet, 0.125 * minmod(*x), 0)
+                for x in zip(behind[:2], ahead[:2], strict=True)
+            )
+            pairs = zip(behind.velocity, ahead.velocity, strict=True)
+            found.append(
+                Change(depth, level, [where(is_alike, 0.125 * minmod(*x), 0) for x in pairs])
+            )
+        return found
+
+    def to_child(self, parent: Value, slopes: Sequence[Change], signs: Sequence[Value]) -> Change:
+        def summed(parts: Sequence[Value]) -> Value:
+            return total(sign * part for sign, part in zip(signs, parts, strict=True))
+
+        depths, levels, velocities = zip(*slopes, strict=True)
+        depth = _within(summed(depths), _TILT * self.state[0, parent])
+        level = depth if self.terrain.is_flat else summed(levels)
+        return Change(depth, level, [*map(summed, zip(*velocities, strict=True))])
+
+    def fill(self, ghost: Value, source: Value, change: Change, is_wet: Value = True) -> None:
+        """The ghost's bed is whatever gives it both the level and the depth."""
+        h, *velocity = at(self.state, source)
+        depth = h + change.depth
+        if (bed := self.terrain.bed) is not None:
+            tilt = change.level - change.depth
+            bed[ghost] = raised = bed[source] + where(is_wet, tilt, _BANK)
+            depth = depth + _within(tilt - (raised - bed[source]), _ROUNDING * h)
+        moved = [u + du for u, du in zip(velocity, change.velocity, strict=True)]
+        for row, value in enumerate([depth, *moved]):
+            self.state[row, ghost] = where(is_wet, value, 0)
+
+
+def _within(x: Value, most: Value) -> Value:
+    return maximum(minimum(x, most), -most)
+
+
+def average(i: Value, water: Water, families: Memory) -> None:
+    """Fill a covered ghost cell. `families` has it, then its children."""
+    ghost, first, *others = (families[row, i] for row in range(len(families)))
+    depths = [water.state[0, cell] for cell in (first, *others)]
+    changes, share = [water.change(first, cell) for cell in others], 1 / len(depths)
+    rises, levels, velocities = zip(*changes, strict=True)
+    per_depth, shallowest = 1 / maximum(total(depths), DRY), depths[0]
+    for depth in depths[1:]:
+        shallowest = minimum(shallowest, depth)
+    velocity = [
+        per_depth * total(h * du for h, du in zip(depths[1:], parts, strict=True))
+        for parts in zip(*velocities, strict=True)
+    ]
+    mean = Change(share * total(rises), share * total(levels), velocity)
+    water.fill(ghost, first, mean, shallowest > DRY)
+
+
+def lend(i: Value, water: Water, stars: Memory, ghosts: Memory) -> None:
+    """Fill a parent's ghost children, the first axis changing fastest."""
+    parent, slopes = stars[0, i], water.slopes(stars, i)
+    for row, signs in enumerate(itertools.product((-1, 1), repeat=len(slopes))):
+        water.fill(ghosts[row, i], parent, water.to_child(parent, slopes, signs[::-1]))
+
+
+class Cuts(NamedTuple):
+    """The cut cells. Each has finer cells on at most one side along each axis."""
+
+    stars: Memory
+    #: Each one's entry in a profile.
+    lines: Memory
+    #: By axis: that side, -1 or 1; or else 0.
+    signs: Memory
+    #: By axis and face: the fine cell, and its area over the cut cell's; 0 if it has no data.
+    edges: Memory
+    ratios: Memory
+
+
+def finish_cut(
+    i: Value,
+    cuts: Cuts,
+    water: Water,
+    next_state: Memory,
+    clock: Memory,
+    geometry: Geometry,
+    gravity: Value,
+    records: Records,
+    exchanges: Exchanges,
+    friction: Friction | None,
+) -> None:
+    """Add what the fine cells `passed` to the gains that the step left in `next_state`."""
+    cell, slopes, bed = cuts.stars[0, i], water.slopes(cuts.stars, i), water.terrain.bed
+    (h, *velocity), (gain, *impulse) = at(water.state, cell), at(next_state, cell)
+    k, faces = at(geometry, cuts.lines[i]).in_cells(clock[Clock.STEP]), 1 << len(slopes) - 1
+    for axis, face in itertools.product(range(len(slopes)), range(faces)):
+        row, sign = axis * faces + face, cuts.signs[axis, i]
+        edge, ratio = cuts.edges[row, i], cuts.ratios[row, i]
+        signs = [sign if a == axis else 2 * face - 1 for a in range(len(slopes))]
+        child = water.to_child(cell, slopes, signs)
+        passed = [*at(exchanges.passed, edge)][axis * len(next_state) :][: len(next_state)]
+        given, *pushes = (where(ratio > 0, ratio * x, 0) for x in passed)
+        gain = gain + given
+        for a, (push, du) in enumerate(zip(pushes, child.velocity, strict=True)):
+            impulse[a] = impulse[a] + push + du * given
+        # The surface's slope from the centre to the child pushes what no step holds back.
+        pushed = h + child.depth
+        if bed is not None:
+            over = pushed - ((bed[edge] - bed[cell]) - (child.level - child.depth))
+            pushed = minimum(pushed, 2 * maximum(over, 0))
+        force = gravity * pushed * child.level
+        if water.terrain.nodata:
+            wall = wall_push(h, velocity[axis], sqrt(gravity * h), sign)
+            force = where(ratio > 0, force, wall)
+        impulse[axis] = impulse[axis] - (sign / faces) * k[axis] * force
+
+    gain, before = like(gain, h), [h, *velocity]
+    moved = velocity_after(h, velocity, gain, impulse)
+    after = settled(h, gain, moved, clock, gravity, at(exchanges, cell), at(friction, cell))
+    after = [like(x, h) for x in after]
+    for row, value in enumerate(after):
+        next_state[row, cell] = value
+    records = at(records, cell)
+    records.observe(after, at(water.terrain, cell).elevation(), clock[Clock.TIME])
+    records.follow(before, after, clock[Clock.TIME], like(clock[Clock.STEP], h))
+
+
+def rate_cut(
+    i: Value,
+    stars: Memory,
+    lines: Memory,
+    state: Memory,
+    geometry: Geometry,
+    gravity: Value,
+    rates: Memory,
+    first: int,
+) -> None:
+    """Its signals enter cells of half its size."""
+    here = [*at(state, stars[0, i])]
+    rates[first + i] = 2 * signal_rate(here, at(geometry, lines[i]), gravity)
+
+
+def fastest_cut(rates: Value, clock: Memory) -> None:
+    reduce_max(clock, Clock.RATE, rates)
