@@ -212,7 +212,7 @@ def face_flux(
 
     mass = terrain.passed(axis, mass)
     across = [mass * where(mass > 0, left, right) for left, right in sides]
-    normal = (terrain.off_seams(axis, x) for x in (below, above))
+    normal = (terrain.pushed(axis, x) for x in (below, above))
     return Flux(mass, *([*across[:axis], x, *across[axis + 1 :]] for x in normal))
 
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from distfv.kernels.forcing import Forced
-from distfv.kernels.ops import Value, differences, shift, total, where
+from distfv.kernels.ops import Memory, Value, differences, shift, total, where
 
 
 class Kind(IntEnum):
@@ -18,16 +18,21 @@ class Kind(IntEnum):
 
 
 class Role(IntEnum):
-    """What a cell is where the grid changes level: see `seams`.
-
-    A face is shut if its two cells' values add up to that of COVERED, or more.
-    """
+    """What a cell is where the grid changes level: see `seams`."""
 
     PLAIN = 0
     CUT = 1  # beside finer cells
     EDGE = 2  # beside a coarser one
-    LENT = 8  # a ghost cell within a coarser cell
-    COVERED = 16  # a ghost cell that finer ones fill
+    LENT = 3  # a ghost cell within a coarser cell
+    COVERED = 4  # a ghost cell that finer ones fill
+
+
+class Face(IntEnum):
+    """What crosses a cell's upper face."""
+
+    OPEN = 0
+    SHUT = 1  # no water, but it pushes
+    ABSENT = 2  # nothing, as the face belongs to another level
 
 
 #: The shares of their water that lent and cut cells may give. A cut cell has at most three children
@@ -46,7 +51,8 @@ class Terrain(NamedTuple):
     kind: Value | None = None
     #: "wall" or "outflow", if there are cells without data.
     nodata: str | None = None
-    has_seals: bool = False
+    #: By axis, if any is not open.
+    faces: Memory | None = None
     #: Whether there may be deep water, for which the step has a sharper scheme.
     is_deep: bool = False
     #: If the grid is refined.
@@ -87,19 +93,14 @@ class Terrain(NamedTuple):
         return where(shift(self.kind, axis, side) == Kind.NODATA, there, elsewhere)
 
     def passed(self, axis: int, mass: Value) -> Value:
-        """The flux through a cell's upper face, unless that face is shut."""
-        if self.is_walled:
-            mass = self.blank(axis, 0, 0, self.blank(axis, 1, 0, mass))
-        if self.has_seals:
-            is_sealed = self.kind == Kind.SEALED
-            mass = where(is_sealed | shift(is_sealed, axis, 1), 0, mass)
-        return self.off_seams(axis, mass)
+        """The water that crosses a cell's upper face."""
+        return mass if self.faces is None else where(self.faces[axis] == Face.OPEN, mass, 0)
 
-    def off_seams(self, axis: int, flux: Value) -> Value:
-        """A flux through a cell's upper face, unless that face belongs to another level."""
-        if self.role is None:
-            return flux
-        return where(self.role + shift(self.role, axis, 1) >= Role.COVERED, 0, flux)
+    def pushed(self, axis: int, momentum: Value) -> Value:
+        """The same for momentum along the axis."""
+        if self.role is None or self.faces is None:
+            return momentum
+        return where(self.faces[axis] == Face.ABSENT, 0, momentum)
 
     def spare(self, depth: Value) -> Value:
         """The part of a depth that a cell may give through its faces."""

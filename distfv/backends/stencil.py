@@ -1,6 +1,6 @@
 """A stencil bound to its arrays, over a list of boxes that may change between launches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -45,6 +45,18 @@ def clipped(boxes: Boxes, to: Box) -> Boxes:
     """The parts of some boxes that lie in another."""
     parts = np.clip(boxes, to.lo, np.maximum(to.lo, to.hi))
     return parts[(parts[:, 1] > parts[:, 0]).all(axis=1)]
+
+
+def peeled(boxes: Boxes, margins: Sequence[int]) -> tuple[Boxes, Boxes]:
+    """Some boxes without a margin along each axis, and what is taken off. Any may be empty."""
+    inner, rims = boxes.copy(), list[Boxes]()
+    for axis, margin in reversed(list(enumerate(margins))):
+        lo, hi = inner[..., axis].T
+        first = np.minimum(lo + margin, hi)
+        last, below, above = np.maximum(hi - margin, first), inner.copy(), inner.copy()
+        below[:, 1, axis], above[:, 0, axis] = first, last
+        inner[..., axis], rims = np.column_stack([first, last]), [*rims, below, above]
+    return inner, np.stack(rims, axis=1).reshape(-1, *boxes.shape[1:])
 
 
 def rectangles(tiles: NDArray[np.int64]) -> NDArray[np.intp]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.backends.base import Array, Backend, Cellular, Launch
+from distfv.backends.stencil import as_boxes, peeled
 from distfv.errors import SimulationError
 from distfv.grid import Box, Index
 from distfv.kernels.clock import Clock
@@ -21,8 +22,8 @@ from distfv.parallel.execution import Execution
 from distfv.parallel.selection import open_transport
 from distfv.parallel.subdomain import Subdomain
 
-#: The rim's thickness along x and along the other axes: thinner boxes would waste lanes and rows.
-_RIM = (112, 16)
+#: The rim's thickness along each axis: thinner boxes would waste lanes and rows.
+RIM = (112, 16, 16)
 
 
 class SteppedModel(Model):
@@ -52,7 +53,7 @@ class SteppedModel(Model):
         self.overlap = world.size > 1 and is_remote if wanted is None else wanted
         seconds = max(world.everyones(cost * subdomain.box.size / backend.pace))
         self.stepper = Stepper(backend, seconds, courant)
-        self._agree_on_rate = self.transport.maximum(self.stepper.clock, Clock.RATE)
+        self.agree_on_rate = self.transport.maximum(self.stepper.clock, Clock.RATE)
 
     @property
     def state(self) -> Array:
@@ -137,24 +138,22 @@ class SteppedModel(Model):
         """Find the limit on the step from a state that was not left by one."""
         self.stepper.set_rate(0)
         observe()
-        self._agree_on_rate()
+        self.agree_on_rate()
         self.stepper.read_clock()
 
     def _replay(self, turns: Sequence[Phases]) -> Replay:
         return Replay(self.backend, turns, self._execution, self.subdomain.world.size == 1)
 
-    def _interior_and_rim(self) -> tuple[list[Box], list[Box]]:
+    def interior_and_rim(self) -> tuple[list[Box], list[Box]]:
         """The cells that need no ghost cell, and the rest. Without overlap, all are rim."""
-        box, rim = self.subdomain.box, []
+        box, ndim = self.subdomain.box, self.grid.ndim
         if not self.overlap:
             return [], [box]
-        for axis in reversed(range(len(box.lo))):
-            lo, hi = box.lo[axis], box.hi[axis]
-            first = min(lo + _RIM[axis > 0], hi)
-            last = max(hi - _RIM[axis > 0], first)
-            rim += [box.spanning(axis, lo, first), box.spanning(axis, last, hi)]
-            box = box.spanning(axis, first, last)
-        return [box], rim
+        interior, rim = (
+            [Box(tuple(lo), tuple(hi)) for lo, hi in boxes.tolist()]
+            for boxes in peeled(as_boxes([box], ndim), RIM[:ndim])
+        )
+        return interior, rim
 
     def _diagnosis(self) -> str:
         (rate, cell), stepper = self.limiting_cell(), self.stepper

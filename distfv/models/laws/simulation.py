@@ -79,7 +79,7 @@ class LawSimulation(SteppedModel):
         self.advance(0)  # no step, but the gauges are read
 
     def _plan(self, careful: bool) -> Replay:
-        interior, rim = self._interior_and_rim()
+        interior, rim = self.interior_and_rim()
 
         def stage(turn: int, number: int) -> Phases:
             # The stages go back and forth between the spare buffer and the one that they end in.
@@ -116,7 +116,7 @@ class LawSimulation(SteppedModel):
             return [
                 *stages,
                 ("records", [self._gauges.launches[1 - turn]]),
-                ("reduction", [self._agree_on_rate]),
+                ("reduction", [self.agree_on_rate]),
             ]
 
         return self._replay([step(0), step(1)])

@@ -1,14 +1,14 @@
 """Decides which cells the update computes, and which of them wait for the halos."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from distfv.backends.base import Array
 from distfv.backends.layout import Cells
-from distfv.backends.stencil import Boxes, Stencil, as_boxes, clipped
-from distfv.grid import SIDES, Box
+from distfv.backends.stencil import Boxes, Stencil, as_boxes
+from distfv.grid import SIDES
 from distfv.kernels.terrain import Kind
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.start import Start
@@ -17,7 +17,7 @@ from distfv.parallel.patchwork import Patchwork
 
 
 class Coverage:
-    """Keeps some stencils' boxes on the active tiles. Each stencil has its own part of the grid."""
+    """Keeps some stencils' boxes on the active tiles. Each stencil picks its own part of them."""
 
     def __init__(
         self,
@@ -25,7 +25,7 @@ class Coverage:
         rain: Series | None,
         springs: Cells,
         peaks: Array,
-        stencils: Sequence[tuple[Stencil, Sequence[Box]]],
+        stencils: Sequence[tuple[Stencil, Callable[[Boxes], Boxes]]],
         skip_dry: bool,
     ) -> None:
         self._rain, self._stencils = rain, stencils
@@ -55,10 +55,8 @@ class Coverage:
     def _cover(self, boxes: Boxes) -> None:
         #: The number of cells that a step now computes.
         self.cells = int(np.diff(boxes, axis=1).prod(axis=2).sum())
-        for stencil, parts in self._stencils:
-            stencil.set_boxes(
-                np.concatenate([boxes[:0], *(clipped(boxes, part) for part in parts)])
-            )
+        for stencil, part in self._stencils:
+            stencil.set_boxes(part(boxes))
 
 
 def _activity(start: Start, springs: Cells, peaks: Array) -> Activity:

@@ -10,10 +10,23 @@ from distfv.backends.layout import Cells
 from distfv.grid import Box
 from distfv.kernels.friction import Friction
 from distfv.kernels.hazards import Peak, Records
-from distfv.kernels.terrain import Kind
+from distfv.kernels.terrain import Face, Kind, Role
 from distfv.models.shallow_water.outputs import MEANS
 from distfv.models.shallow_water.start import Start
 from distfv.models.streams import Stream
+
+
+def _faces(start: Start) -> NDArray[np.uint8]:
+    layout, kind = start.share.layout, start.kind
+    faces = layout.zeros(np.uint8, start.flood.grid.ndim)
+    is_wall = (kind == Kind.SEALED) | (kind == Kind.NODATA) & (start.flood.nodata == "wall")
+    for row, step in zip(faces, layout.strides, strict=False):
+        row[:-step][is_wall[:-step] | is_wall[step:]] = Face.SHUT
+        if start.seams:
+            is_covered, is_lent = (start.seams.role == x for x in (Role.COVERED, Role.LENT))
+            is_absent = is_covered[:-step] | is_covered[step:] | is_lent[:-step] & is_lent[step:]
+            row[:-step][is_absent] = Face.ABSENT
+    return faces
 
 
 class Fields:
@@ -48,9 +61,9 @@ class Fields:
         self.bed: Array | None = field(start.bed) if is_tilted or not start.is_flat else None
         self.role: Array | None = field(start.seams.role) if start.seams else None
         self.passed: Array | None = blank(ndim * (1 + ndim), start.seams)
-        self.kind: Array | None = (
-            field(start.kind) if is_watched or start.has_nodata or flood.has_seals else None
-        )
+        self.kind: Array | None = field(start.kind) if is_watched or start.has_nodata else None
+        is_shut = flood.has_seals or start.seams or (start.has_nodata and flood.nodata == "wall")
+        self.faces: Array | None = field(_faces(start)) if is_shut else None
         self.crossed: Array | None = blank(1 + ndim * bool(flood.sections), is_watched)
         self.inflow: Array | None = blank(None, is_fed)
         self.remainder: Array | None = blank(

@@ -194,7 +194,7 @@ class Flood:
         rows += sums + len(self.soil.maps) if self.soil else 0
         rows += sums * (2 + ndim) * any(name.startswith("mean_") for name in self.maxima)
         rows += ndim * (1 + ndim) * bool(self.refinement)
-        return rows * np.dtype(self.real).itemsize + 1 + bool(self.refinement)
+        return rows * np.dtype(self.real).itemsize + 1 + ndim + bool(self.refinement)
 
     def shortest_step(self, level: int = 0) -> float:
         return self.min_step or self.courant / (_RUNAWAY_SPEED * self.rate_per_speed(level))

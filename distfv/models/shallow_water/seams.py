@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Array, Launch
+from distfv.backends.base import Array, Guard, Launch
 from distfv.backends.layout import Layout
 from distfv.grid import Box
 from distfv.kernels import seams as kernels
@@ -109,14 +109,11 @@ class Seams:
         return [*send, *receive, finish]
 
     def bind_rate(
-        self, state: Array, stepper: Stepper, is_guarded: bool, **named: Any
+        self, state: Array, stepper: Stepper, guard: Guard | None, **named: Any
     ) -> list[Launch]:
         """The launches that raise the clock's rate to that of the cut cells."""
         backend, layout = state.backend, Layout(Box((0,), (len(self._cuts[1]),)), 0)
-        rates, guard = (
-            backend.array(layout.zeros(np.float64), layout),
-            stepper.guard if is_guarded else None,
-        )
+        rates = backend.array(layout.zeros(np.float64), layout)
         stars, lines = map(backend.array, self._cuts[:2])
         return [
             backend.items(
