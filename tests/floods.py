@@ -6,6 +6,7 @@ import numpy as np
 from mpi4py import MPI
 
 from distfv.backends import open_backend
+from distfv.examples.synthetic import refined
 from distfv.grid import SIDES, Grid
 from distfv.kernels.friction import manning
 from distfv.maps import Map
@@ -41,12 +42,8 @@ def grid_of(cells, spacing=1.0):
 
 def _coarsened(values, grid, box):
     """An array may be finer than the grid."""
-    shape = [
-        n
-        for cells, size in zip(grid.box.shape, values.shape, strict=True)
-        for n in (cells, size // cells)
-    ]
-    return values.reshape(shape).mean(axis=(1, 3)[: grid.ndim])[box.within(grid.box)]
+    cells = np.column_stack([grid.box.shape, np.floor_divide(values.shape, grid.box.shape)])
+    return values.reshape(cells.ravel()).mean(axis=(1, 3)[: grid.ndim])[box.within(grid.box)]
 
 
 def as_map(grid, name, value):
@@ -129,3 +126,22 @@ def spreading_flood(seed, real="float64"):
         real=real,
         **sides,
     )
+
+
+def random_mesh(seed):
+    """A closed flood of any shape, on two to four levels, with holes in every other one."""
+    rng = np.random.default_rng(seed)
+    grid = grid_of(rng.integers(1, 45, size=1 + bool(seed % 4)).tolist(), 10 ** rng.uniform(0, 1))
+    shape = grid.refined(3).box.shape
+    holes = rng.random(shape) < 0.003 * (seed % 2)
+    problem = flood(
+        grid,
+        rng.choice(["wall", "periodic"]).item(),
+        bed=np.where(holes, np.nan, 10 ** rng.uniform(-2, 2) * rng.random(shape)),
+        depth=np.kron(np.maximum(rng.normal(-1, 2, grid.box.shape), 0), np.ones((8,) * grid.ndim)),
+        velocity=[rng.normal(0, 9, shape) for _ in grid.cells],
+        manning=0.03,
+        rain=100,
+    )
+    places = rng.random((2, grid.ndim, 1)) * np.array(grid.bounds)[:, 1:]
+    return refined(problem, *((int(rng.integers(1, 4)), np.add(at, [0, 0.01])) for at in places))

@@ -9,7 +9,13 @@ from mpi4py import MPI
 from distfv import Euler, Execution, Grid, Scheme, Simulation
 from distfv.errors import InputError, SimulationError
 from distfv.examples.gases import wind_tunnel
-from distfv.examples.synthetic import BENCHMARKS, obstacle_course, stormy_sea
+from distfv.examples.synthetic import (
+    BENCHMARKS,
+    obstacle_course,
+    refined_course,
+    refined_sea,
+    stormy_sea,
+)
 from distfv.models.opening import open_model
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.outputs import FIELDS, MORE_FIELDS
@@ -23,6 +29,7 @@ from tests.floods import (
     flood,
     grid_of,
     level,
+    random_mesh,
     simulate,
     spreading_flood,
     volume,
@@ -34,7 +41,7 @@ pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.timeout(120)]
 def assert_same_as_one_rank(problem, end, backend="cpu", **how):
     shared = simulate(problem, end, backend, everyone(), **how)
     single = simulate(problem, end, skip_dry=False)
-    box = shared.subdomain.box
+    box = shared.subdomain.box  # of the sheet, if it is refined
     same = [
         shared.checksum() == single.checksum(),
         volume(shared) == volume(single),
@@ -69,6 +76,24 @@ def test_every_feature_on_the_seams(backend_name, real, nodata):
 def test_the_sea_on_the_seams(backend_name):
     real = "float32" if everyone().size % 3 else "float64"
     assert_same_as_one_rank(stormy_sea(real), 8, backend_name, overlap=True)
+
+
+def test_every_feature_across_levels(backend_name):
+    assert_same_as_one_rank(refined_course("float64"), 6, backend_name, duration=6)
+
+
+def test_the_sea_across_levels():
+    assert_same_as_one_rank(refined_sea("float32"), 6)
+
+
+@pytest.mark.parametrize("seed", range(1, 16, 2))
+def test_random_meshes(seed):
+    shared = assert_same_as_one_rank(problem := random_mesh(seed), 1)
+    single = simulate(problem, 1)
+    for k in range(shared.share.finest + 1):
+        mine, whole = (one.view(problem.grid.box, k) for one in (shared, single))
+        found = mine.subdomain.whole(mine.reader("u")(mine.subdomain.box))
+        assert np.array_equal(found, whole.reader("u")(whole.box), equal_nan=True)
 
 
 def test_a_wholly_dry_rank(backend_name):

@@ -38,6 +38,12 @@ def test_monai_valley(tmp_path):
     assert max(table["RMS error (mm)"]) <= 4
 
 
+def test_monai_valley_on_a_refined_grid(tmp_path):
+    table = trials.monai_refined(tmp_path, DATA).table
+    assert np.abs(table["Peak error (%)"]).max() < 10
+    assert max(table["RMS error (mm)"]) <= 4.5
+
+
 def test_simple_beach(tmp_path):
     assert abs(trials.beach(tmp_path, DATA).table["Error (%)"][0]) < 5
 

@@ -95,6 +95,16 @@ def monai(work: Path, data: Path) -> Outcome:
     return scored(gauge_curves(run("monai", work, data), "level (m)"), "mm", 1e-3)
 
 
+def monai_refined(work: Path, data: Path) -> Outcome:
+    """Monai valley, refined
+
+    The same on cells of 0.056 m, refined twice where the water is under 3 cm deep and the land
+    under 5 cm high. Required: peaks within 10 %, and RMS errors of at most 4.5 mm.
+    """
+    keys = "grid.spacing=0.056", "refine=[{ level = 2, above = -0.03, below = 0.05 }]"
+    return Outcome(scored(gauge_curves(run("monai", work, data, *keys), ""), "mm", 1e-3).table)
+
+
 def beach(work: Path, data: Path) -> Outcome:
     """The simple beach
 
@@ -233,4 +243,4 @@ def reflection(work: Path, data: Path, sides=None) -> Outcome:
     return Outcome(table)
 
 
-TRIALS = (monai, beach, bump, rain, chile, reflection)
+TRIALS = (monai, monai_refined, beach, bump, rain, chile, reflection)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import netCDF4
 import numpy as np
 
 from distfv.case import schema
@@ -29,6 +30,10 @@ class Earlier:
         self.path, self._grid = results_file(text, folder).resolve(), grid
         names = ("depth", "u", "v", "bed")
         self._rasters = {name: overlapping(open_raster(self.path, name), grid) for name in names}
+        # Where a refined run's cells were merged, dry ground has raised the bed but not the level.
+        with netCDF4.Dataset(self.path) as fields:
+            is_merged = {"refinement", "level"} <= fields.variables.keys()
+        self._level = overlapping(open_raster(self.path, "level"), grid) if is_merged else None
         if not (record := self._rasters["depth"].record):
             raise InputError(f"{self.path} has no times")
         self.record = record()
@@ -51,7 +56,8 @@ class Earlier:
         def where_wet(raster: "Raster") -> "Raster":
             return raster.mapped(lambda x, box: np.where(depth.read(box) > _FILM, x, np.nan))
 
-        return [*map(where_wet, (bed.mapped(lambda z, box: z + depth.read(box)), u, v))]
+        level = bed.mapped(lambda z, box: z + depth.read(box))
+        return [*map(where_wet, (self._level.band(frame) if self._level else level, u, v))]
 
     def state(self, frame: int, bed: Map) -> list[Map]:
         """Depth and velocity over a bed that may have changed: the level is what is kept."""

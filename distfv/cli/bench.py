@@ -62,7 +62,7 @@ class Bench:
         """The median of some equal spans of a run, then one more with each phase timed."""
         problem: Any = BENCHMARKS[name](self.cells, real)
         simulation = open_model(problem, self.world, self.backend, self.execution, 0.0)
-        stepper, cells = simulation.stepper, simulation.grid.box.size
+        stepper, cells = simulation.stepper, simulation.share.total
         simulation.advance(1e6, most=1)
         span = _STEPS * stepper.step
         simulation.run(span / 4)

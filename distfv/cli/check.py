@@ -44,7 +44,7 @@ def _inspect(job: Job, world: World) -> tuple[list[tuple[str, str]], Mapping[str
     if isinstance(problem, Flood):
         start = read_start(problem, world, job.case.time.end)
         mesh = start.share.mesh if isinstance(start.share, Patchwork) else None
-        lines = [*_levels(start), *_ground(start), *_water(job, start)]
+        lines = [*(_levels(start, mesh) if mesh else ()), *_ground(start), *_water(job, start)]
         lines += [*_forcing(job, start, Plan(start)), *_output(job, mesh)]
         return lines, start.gauges, start.share.layout.size * problem.bytes_per_cell
     lines, gauges, memory = _inspect_plain(job, world)
@@ -90,19 +90,12 @@ def _grid(job: Job) -> Iterator[tuple[str, str]]:
         yield "CRS", pyproj.CRS(grid.crs).name
 
 
-def _levels(start: Start) -> Iterator[tuple[str, str]]:
-    """Collective. A level's memory includes its share of the ghost cells."""
-    if not isinstance(share := start.share, Patchwork):
-        return
-    mesh, stored = share.mesh, sum(share.world.everyones(share.layout.size))
-    yield "mesh", f"{share.total:,} cells in {len(mesh):,} blocks of {mesh.size} a side"
-    for level, (blocks, cells) in mesh.census().items():
-        size = " x ".join(f"{x:.6g}" for x in share.grid.refined(level).spacing)
-        memory = stored * start.flood.bytes_per_cell * cells / share.total
-        yield (
-            f"level {level}",
-            f"{cells:,} cells of {size} in {blocks:,} blocks, {memory / 1e6:,.1f} MB",
-        )
+def _levels(start: Start, mesh: Mesh) -> Iterator[tuple[str, str]]:
+    yield "mesh", f"{start.share.total:,} cells in {len(mesh):,} blocks of {mesh.size} a side"
+    for one in start.census():
+        size = " x ".join(f"{x:.6g}" for x in mesh.grid.refined(one["level"]).spacing)
+        cells = f"{one['cells']:,} cells of {size} in {one['blocks']:,} blocks"
+        yield f"level {one['level']}", f"{cells}, {one['bytes'] / 1e6:,.1f} MB"
 
 
 def _ground(start: Start) -> Iterator[tuple[str, str]]:

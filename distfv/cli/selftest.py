@@ -13,7 +13,7 @@ from distfv.cli.opening import describe_ranks
 from distfv.errors import InputError
 from distfv.examples.gases import wind_tunnel
 from distfv.examples.liquids import lattice_wake, warm_wake
-from distfv.examples.synthetic import obstacle_course, stormy_sea
+from distfv.examples.synthetic import refined_course, stormy_sea
 from distfv.grid import Grid
 from distfv.maps import Map
 from distfv.models.flow import Flow
@@ -51,7 +51,7 @@ def run_selftest(world: World, backend_name: str) -> None:
 def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
     yield "dam break against Ritter's solution", _matches_ritter(world, backend)
     problems: dict[str, SteppedProblem] = {
-        "a river flood in float64": obstacle_course("float64", "outflow"),
+        "a refined river flood in float64": refined_course("float64", "outflow"),
         "a sea in float32": stormy_sea("float32"),
         "a gas in float64": wind_tunnel("float64"),
         "a lattice in float32": lattice_wake("float32"),

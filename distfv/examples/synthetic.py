@@ -61,6 +61,12 @@ def corner_dam_break(share: float, cells: int, real: str) -> Flood:
     return Flood(grid, bed=bed, level=formula(grid, level), gravity=1.0, real=real)
 
 
+def refined_dam_break(cells: int, real: str) -> Flood:
+    """The radial dam break on three levels, the finest in the middle quarter of the grid."""
+    base = radial_dam_break(max(round(cells / 5.2), 1), real)
+    return refined(base, (2, [(-1.25, 1.25)] * 2), block=Refinement.block)
+
+
 def wet_storm(cells: int, real: str) -> Flood:
     """Rain on rolling ground with friction and open sides, at 2 m, with every cell wet."""
     grid = _square(cells, 2 * math.sqrt(cells))
@@ -214,6 +220,7 @@ def refined_sea(real: str) -> Flood:
 #: Each makes a flood from a number of cells and a precision.
 BENCHMARKS: dict[str, Callable[[int, str], Flood]] = {
     "shallow-water": radial_dam_break,
+    "refined": refined_dam_break,
     "terrain": partial(corner_dam_break, 1.0),
     "quadrant": partial(corner_dam_break, 0.25),
     "tenth": partial(corner_dam_break, 0.1),

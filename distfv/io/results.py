@@ -228,6 +228,8 @@ class Results:
     def _create(self, recording: Recording, fingerprint: Mapping[str, str]) -> None:
         self._folder.clear()
         about = {"fingerprint": json.dumps(fingerprint), "regions": " ".join(recording.regions)}
+        if self._simulation.census:
+            about["mesh"] = json.dumps(self._simulation.census)
         for path, framing in self._framings.items():
             view, real = self._views[path], self._simulation.real
             create_file(

@@ -48,8 +48,9 @@ class Model(ABC):
     map_attributes: Mapping[str, float] = {}
     #: Whether the interior is computed while halos travel.
     overlap = False
-    #: The blocks of a refined grid as they are.
+    #: The blocks of a refined grid as they are, and what each of its levels holds.
     native: View | None = None
+    census: Sequence[Mapping[str, int]] = ()
 
     def __init__(self, subdomain: Subdomain, real: str, transport: Transport) -> None:
         self.subdomain, self.grid, self.real = subdomain, subdomain.grid, real

@@ -5,6 +5,7 @@ from typing import Any
 
 import tomli_w
 
+from distfv.case.bg_flood.adaptation import Adaptation
 from distfv.case.bg_flood.clock import Clock
 from distfv.case.bg_flood.forcing import forcing_tables
 from distfv.case.bg_flood.ground import ground_tables, start_tables
@@ -20,11 +21,13 @@ def convert_file(source: Path, target: Path, overwrite: bool) -> list[str]:
     if target.exists() and (not overwrite or target.samefile(source)):
         raise InputError(f"{target} exists: choose another with -o, or add --overwrite")
     given = Parameters(source, target.parent)
-    clock, (tables, extent) = Clock(given), ground_tables(given)
+    clock, adaptation = Clock(given), Adaptation(given)
+    tables, extent = ground_tables(given, adaptation.coarsest)
     forcing = forcing_tables(given, clock, extent)
     if forcing["boundary"]["default"] == "open":
         tables["terrain"]["nodata"] = "outflow"
     tables |= start_tables(given, clock, forcing["boundary"]) | forcing
+    tables["refine"] = adaptation.rules(tables["initial"])
     tables = _pruned({**tables, "time": clock.table(), **output_tables(given, clock)})
     validated(tables, source)
     notes = given.notes()

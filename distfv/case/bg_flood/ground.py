@@ -22,8 +22,8 @@ _HOT_NAMES = {
 }
 
 
-def ground_tables(given: Parameters) -> tuple[dict[str, Any], Extent | None]:
-    """With the grid's west, south, east and north, if they are known."""
+def ground_tables(given: Parameters, level: int) -> tuple[dict[str, Any], Extent | None]:
+    """For the grid of a level, with its west, south, east and north, if they are known."""
     names = "bathy bathyfile bathymetry depfile depthfile topofile topo dem"
     if not (files := given.each(names, lambda entry: given.file(entry.value))):
         raise InputError(f"{given.path} names no terrain: it needs a line such as DEM = topo.nc?z")
@@ -31,7 +31,7 @@ def ground_tables(given: Parameters) -> tuple[dict[str, Any], Extent | None]:
     layers = [{"file": file, "positive": "down"} if is_down else file for file in files]
     law = given.last("frictionmodel", lambda entry: _law(entry.value)) or "quadratic"
     is_double = given.flag("doubleprecision")
-    grid, extent = _grid(given, _opened(given, files[0]))
+    grid, extent = _grid(given, _opened(given, files[0]), level)
     tables = {
         "precision": None if is_double is None else "double" if is_double else "single",
         "grid": grid,
@@ -73,7 +73,9 @@ def _opened(given: Parameters, file: str) -> Raster | None:
     return None
 
 
-def _grid(given: Parameters, terrain: Raster | None) -> tuple[dict[str, Any], Extent | None]:
+def _grid(
+    given: Parameters, terrain: Raster | None, level: int
+) -> tuple[dict[str, Any], Extent | None]:
     edges: list[Any] = [given.number(names) for names in ("xo xmin", "yo ymin", "xmax", "ymax")]
     bounds = None
     if edges != [None] * 4 and terrain:
@@ -88,7 +90,7 @@ def _grid(given: Parameters, terrain: Raster | None) -> tuple[dict[str, Any], Ex
         raise InputError(
             f"{given.path} gives only part of the extent, and its terrain cannot be read"
         )
-    spacing, level = given.number("dx"), given.number("initlevel") or 0
+    spacing = given.number("dx")
     if level and not spacing and terrain:
         spacing = abs(terrain.transform.a)
     crs = given.last("crs_ref crs spatialref spatial_ref wtk crsinfo crs_info", lambda x: x.value)

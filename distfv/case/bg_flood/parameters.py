@@ -22,9 +22,7 @@ _REASONS = {
     "velthreshold vthresh vmax velmax": "distfv needs no cap on speeds",
     "forcemassconserve massconservation masscon forcemassconservation volumeconservation "
     "forcevolumeconservation volumecon forcevolconserve": "volume is always conserved",
-    "adaptation minlevel maxlevel adaptmaxiteration maxiterationadapt membuffer": (
-        "the grid is uniform, with the cells of initlevel"
-    ),
+    "adaptmaxiteration maxiterationadapt membuffer": "the mesh is built in one pass",
     "mask": "ground that stays dry is skipped anyway; terrain.within takes polygons",
     "nx ny": "the cells follow from the extent and dx",
     "grdalpha": "grids follow the axes of their CRS",
@@ -114,6 +112,11 @@ class Parameters:
                 f"not carried over: line {entry.line}, {entry.key} = {entry.value:.60}: {reason}",
             )
         )
+
+    def assume(self, key: str, value: str) -> None:
+        """Give a key BG_Flood's default, unless the file has it."""
+        if all(entry.key.lower() != key.lower() for entry in self._left):
+            self._left.append(Entry(0, key, value))
 
     def remark(self, text: str) -> None:
         self._notes.append((0, f"note: {text}"))

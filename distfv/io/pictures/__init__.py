@@ -36,6 +36,7 @@ def draw(
         figures = {
             f"{stem}.png": artist.overview() if artist else charts.profiles(run),
             "hazards.png": artist.hazards() if isinstance(artist, Atlas) else None,
+            "mesh.png": artist.mesh() if isinstance(artist, Atlas) else None,
             "slices.png": artist.slices() if isinstance(artist, Current) else None,
             "forces.png": charts.forces(run),
             "gauges.png": charts.hydrographs(run),

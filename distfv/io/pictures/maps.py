@@ -5,8 +5,10 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import BoundaryNorm, LightSource, ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -16,6 +18,7 @@ from distfv.io.pictures.run import Run, span, thinned, time_unit
 _BLUES = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0.35, 1, 256)))
 #: Defra's classes of the hazard rating: caution, and danger for some, for most and for all.
 _HAZARDS = (0.5, 0.75, 1.25, 2.0)
+_MOST_OUTLINES = 20_000
 _AT_SEA = ("max_speed", "wave_arrival_time")
 _HAZARD_COLOURS = ListedColormap(["#fee08b", "#fdae61", "#e34a33", "#7f0000"])
 
@@ -42,6 +45,7 @@ class Atlas:
         unit, size = (
             ("°", 1) if is_sphere else ("km", 1e3) if max(width, height) > 5e3 else ("m", 1)
         )
+        self._unit = size
         self._labels = [f"{name} ({unit})" for name in run.axes]
         self._shape = float(np.clip(height / width, 0.2, 1.5))
         self._placed: dict[str, Any] = {
@@ -114,6 +118,37 @@ class Atlas:
                 else Normalize(0, _top(values, 99.5))
             )
             figure.colorbar(self._paint(axes, values, colours, norm), shrink=0.85, extend="max")
+        return figure
+
+    def mesh(self) -> Figure | None:
+        """The levels of a refined grid, and the outlines of its blocks if they are few."""
+        run = self._run
+        if not run.census:
+            return None
+        figure, finest = self._figure(9), run.census[-1]["level"]
+        axes = self._axes(figure.add_subplot(), "The mesh")
+        colours, norm = matplotlib.colormaps["viridis_r"], Normalize(0, max(finest, 1))
+        self._paint(axes, self._field("refinement", 0), colours, norm).set_alpha(0.55)
+        if run.blocks and len(run.blocks["block_level"]) <= _MOST_OUTLINES:
+            ends = []
+            for name in run.axes:
+                centres = np.ma.getdata(run.blocks[name][:])
+                half = (centres[:, 1:2] - centres[:, :1]) / 2 * [-1, 1]
+                ends.append((centres[:, [0, -1]] + half).clip(*run.blocks[name].outer_edges))
+            corners = np.stack([ends[0][:, [0, 1, 1, 0]], ends[1][:, [0, 0, 1, 1]]], axis=-1)
+            outlines = PolyCollection(
+                corners / self._unit, facecolors="none", edgecolors="k", linewidths=0.25
+            )
+            axes.add_collection(outlines, autolim=False)
+        keys = [
+            Patch(
+                color=colours(norm(x["level"])),
+                alpha=0.7,
+                label=f"level {x['level']}: {x['cells']:,} cells, {x['bytes'] / 1e6:,.1f} MB",
+            )
+            for x in run.census
+        ]
+        figure.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False)
         return figure
 
     def animation(self) -> list[Image.Image]:

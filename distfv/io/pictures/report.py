@@ -24,6 +24,7 @@ _TITLES = {
     "slices.png": "Slices",
     "forces.png": "Forces on bodies",
     "hazards.png": "Hazard",
+    "mesh.png": "The mesh",
     "gauges.png": "Gauges",
     "flows.png": "Sections and structures",
     "ledger.png": "The ledger",

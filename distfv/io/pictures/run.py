@@ -41,6 +41,12 @@ class Run(ExitStack):
         #: Whether it holds a whole velocity, and no density.
         self.is_viscous = len(self.axes) > 1 and present == {*"uvw"[: len(self.axes)]}
         self.summary = json.loads(folder.summary.read_text()) if folder.summary.is_file() else None
+        #: What each level of a refined grid holds, and its file of blocks.
+        self.census = json.loads(getattr(self.fields, "mesh", "[]"))
+        has_blocks = self.census and folder.blocks.is_file()
+        self.blocks: Any = (
+            self.enter_context(netCDF4.Dataset(folder.blocks)) if has_blocks else None
+        )
         self.maxima: Any = None
         if self.summary and folder.maxima.is_file():
             self.maxima = self.enter_context(netCDF4.Dataset(folder.maxima))

@@ -44,7 +44,7 @@ class Simulation(SteppedModel):
         subdomain = share.sheet if isinstance(share, Patchwork) else share
         assert isinstance(subdomain, Subdomain)
         super().__init__(subdomain, flood.real, backend, execution, flood.courant)
-        self.share, self.grid = share, flood.grid
+        self.share, self.grid, self.census = share, flood.grid, start.census()
         if isinstance(share, Patchwork):
             self.native = replace(super().view(subdomain.grid.box), mesh=share.mesh)
         self.cells, self.maps = start.cells, [QUANTITIES[name] for name in flood.maxima]
@@ -94,11 +94,8 @@ class Simulation(SteppedModel):
         return {**asdict(volume), "error": volume.error}
 
     def summary(self) -> dict[str, Any]:
-        about = {"cells_with_data": self.cells, "volume": self.accounts()}
-        if isinstance(self.share, Patchwork):
-            census = self.share.mesh.census().items()
-            about["mesh"] = [{"level": k, "blocks": n, "cells": cells} for k, (n, cells) in census]
-        return about
+        mesh = {"mesh": self.census} if self.census else {}
+        return {"cells_with_data": self.cells, **mesh, "volume": self.accounts()}
 
     def description(self) -> str:
         return str(self.share.mesh) if isinstance(self.share, Patchwork) else ""

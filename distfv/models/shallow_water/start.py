@@ -72,6 +72,18 @@ class Start:
     def has_nodata(self) -> bool:
         return self.cells < self.share.total or self.share.has_gaps
 
+    def census(self) -> list[dict[str, int]]:
+        """Collective: the levels of a refined grid. Their bytes include ghost cells."""
+        if not isinstance(share := self.share, Patchwork):
+            return []
+        each = (
+            sum(share.world.everyones(share.layout.size)) * self.flood.bytes_per_cell / share.total
+        )
+        return [
+            {"level": level, "blocks": blocks, "cells": cells, "bytes": round(each * cells)}
+            for level, (blocks, cells) in share.mesh.census().items()
+        ]
+
     def locate(self, name: str, point: tuple[float, ...], needs_data: bool = True) -> Index:
         """The cell that holds a point. The rank that owns it checks that it is in the domain."""
         self.flood.grid.cell_at(name, point)
