@@ -12,21 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 
 Cells = NDArray[np.int64]
 
-RISE = 1 << 40
+_BITS = 40
+RISE = 1 << _BITS
 #: The finest level that may be asked for.
 DEEPEST = 12
 
 
 def level_of(rows: ArrayLike) -> Any:
     """From indices along the last axis, which may be a little off the grid."""
-    return (np.asarray(rows, np.int64) + RISE // 2) // RISE
+    return np.asarray(rows, np.int64) + RISE // 2 >> _BITS
 
 
 def lowered(cells: ArrayLike) -> tuple[Cells, Any]:
     """The indices of some cells within their levels, and those levels."""
     plain = np.array(cells, np.int64)
     levels = level_of(plain[-1])
-    plain[-1] -= levels * RISE
+    plain[-1] -= levels << _BITS
     return plain, levels
 
 
@@ -42,10 +43,15 @@ def parents(cells: ArrayLike) -> Cells:
     return raised(plain >> 1, levels - 1)
 
 
+def first_child(cells: ArrayLike) -> Cells:
+    plain, levels = lowered(cells)
+    return raised(2 * plain, levels + 1)
+
+
 def children(cells: ArrayLike, step: int = 1) -> Cells:
     """By (axis, child, cell). With a `step`, the first cells of blocks of that size."""
-    plain, levels = lowered(cells)
-    return raised(2 * plain[:, None] + step * corners(len(plain))[..., None], levels + 1)
+    first = first_child(cells)
+    return first[:, None] + step * corners(len(first))[..., None]
 
 
 def corners(ndim: int) -> Cells:

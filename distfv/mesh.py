@@ -26,7 +26,7 @@ _BITS = 28
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """`blocks` have `size` cells a side, and are listed along a Z-order curve."""
+    """`blocks` have `size` cells a side, a power of two, and are listed along a Z-order curve."""
 
     grid: Grid
     periodic: tuple[bool, ...]
@@ -89,7 +89,7 @@ class Mesh:
         plain, levels = lowered(self.blocks)
         return np.minimum(self._counts(plain, levels) - plain, self.size)
 
-    @property
+    @cached_property
     def cells(self) -> Cells:
         """The number in each block."""
         return self.extents.prod(axis=0)
@@ -144,8 +144,8 @@ class Mesh:
         finer = self.folded(children(self._firsts(near), self.size))
         found = np.vstack([self.find(near), self.find(parents(near)), self.find(finer)])
         pairs = np.broadcast_arrays(np.resize(numbers, near.shape[1]), found)
-        codes = np.unique((pairs[0] * len(self) + pairs[1])[found >= 0])
-        return np.array(np.divmod(codes, len(self)))
+        codes = np.sort((pairs[0] * len(self) + pairs[1])[found >= 0])
+        return np.array(np.divmod(codes[np.diff(codes, prepend=-1) > 0], len(self)))
 
     def along(self, axis: int, end: int) -> Cells:
         """The cells on a side of the grid, in order along it."""
@@ -175,7 +175,7 @@ class Mesh:
 
     def _keys(self, cells: Cells) -> Cells:
         plain, keys = lowered(cells)
-        for index in plain[::-1] // self.size:
+        for index in plain[::-1] >> self.size.bit_length() - 1:
             keys = keys << _BITS | index
         return keys
 

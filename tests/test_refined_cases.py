@@ -15,7 +15,7 @@ from distfv.models.shallow_water.balance import read_start
 from tests import files
 from tests.floods import alone
 
-PLAIN = "grid = { bounds = [[0, 128], [0, 96]], spacing = 1, block = 8 }\n"
+PLAIN = "grid = { bounds = [[0, 128], [0, 96]], spacing = 1 }\n"
 VALLEY = """
 grid.spacing = 4
 terrain.elevation = "dem.tif"
@@ -145,7 +145,7 @@ def test_results_restarts_and_the_next_run(distfv, tmp_path, valley):
 
 def test_a_coarse_map_keeps_the_peaks_and_the_level_of_the_water(tmp_path):
     (tmp_path / "case.toml").write_text(
-        "grid = { bounds = [[0, 8], [0, 8]], spacing = 1, block = 8 }\n"
+        "grid = { bounds = [[0, 8], [0, 8]], spacing = 1 }\n"
         "time.end = 0.01\ninitial.level = 1\n"
         'terrain.elevation = { expr = "where(sin(9 * x) * sin(7 * y) > 0.2, 2, 0.5 * cos(x))" }\n'
         "refine = [{ level = 4, box = [[0, 1], [0, 1]] }]\n"

@@ -205,7 +205,7 @@ def test_every_feature_keeps_the_ledger_and_its_bits_on_opencl(opencl, problem, 
 
 
 def test_large_patches_have_the_bits_of_small_ones():
-    """Their interior has a kernel of its own. Blocks of 64 make one mesh of both sizes."""
+    """Their interior has a kernel of its own."""
     problem = flood(
         grid_of((256, 128)),
         bed=lambda x, y: 0.3 * np.sin(x * y),

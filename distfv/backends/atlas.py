@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -42,18 +43,22 @@ class Atlas(Layout):
 
     def patch_of(self, cells: Cells) -> Cells:
         """The patch that holds each of some cells, none of which may be a ghost."""
-        origins, width = self.origins, self.box.hi[0]
-        if len(cells) == 1:
-            return np.searchsorted(origins[0], cells[0], "right") - 1
-        shelves = np.unique(origins[1])
-        shelf = shelves[np.searchsorted(shelves, cells[1], "right") - 1]
-        order = np.argsort(keys := origins[1] * width + origins[0])
-        return order[np.searchsorted(keys[order], shelf * width + cells[0], "right") - 1]
+        shelves, keys, order = self._shelves
+        if len(cells) == 2:
+            cells = shelves[np.searchsorted(shelves, cells[1], "right") - 1] << 32 | cells[:1]
+        return order[np.searchsorted(keys, cells[0], "right") - 1]
 
     def lines(self, cells: Cells) -> Cells:
-        patches, counts = self.patch_of(cells), self.extents[-1] + 2 * self.ghost
+        counts = self.extents[-1] + 2 * self.ghost
         firsts = counts.cumsum() - counts + self.ghost - self.origins[-1]
-        return firsts[patches] + cells[-1]
+        return firsts[self.patch_of(cells)] + cells[-1]
+
+    @cached_property
+    def _shelves(self) -> tuple[Cells, Cells, Cells]:
+        """Their rows; and the patches' origins as sorted keys, with the patch of each."""
+        rows = self.origins[1:].sum(axis=0)
+        order = np.argsort(keys := rows << 32 | self.origins[0])
+        return np.unique(rows), keys[order], order
 
 
 def _shelved(extents: Cells, width: int) -> Cells:

@@ -30,10 +30,10 @@ def formula(grid: Grid, function: Callable[..., Any]) -> Map:
     return Map("formula", lambda box: function(*grid.centres(box)))
 
 
-def refined(flood: Flood, *boxes: tuple[int, Any], block: int = 8) -> Flood:
+def refined(flood: Flood, *boxes: tuple[int, Any]) -> Flood:
     """Each of the `boxes` is a level, and the ranges of the coordinates that get it."""
     rules = [Rule(Map("level", level), [in_box(flood.grid, bounds)]) for level, bounds in boxes]
-    return replace(flood, refinement=Refinement(rules, block))
+    return replace(flood, refinement=Refinement(rules))
 
 
 def _square(cells: int, length: float) -> Grid:
@@ -64,7 +64,7 @@ def corner_dam_break(share: float, cells: int, real: str) -> Flood:
 def refined_dam_break(cells: int, real: str) -> Flood:
     """The radial dam break on three levels, the finest in the middle quarter of the grid."""
     base = radial_dam_break(max(round(cells / 5.2), 1), real)
-    return refined(base, (2, [(-1.25, 1.25)] * 2), block=Refinement.block)
+    return refined(base, (2, [(-1.25, 1.25)] * 2))
 
 
 def wet_storm(cells: int, real: str) -> Flood:

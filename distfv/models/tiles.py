@@ -21,6 +21,9 @@ from distfv.parallel.patchwork import Patchwork
 
 Mask = NDArray[np.bool_]
 
+#: The fewest cells around wet blocks that are computed, so that updates are not too frequent.
+_MARGIN = 16
+
 
 def dilated(mask: Mask) -> Mask:
     """A mask with its neighbours, diagonal ones included."""
@@ -133,7 +136,8 @@ class ActiveBlocks(Activity):
     def __init__(self, marks: Array, patchwork: Patchwork, gates: Cells, springs: Cells) -> None:
         mesh, blocks = patchwork.mesh, patchwork.mine
         # Through coarser cells, water passes a block in half as many steps as that is wide.
-        self.size, homes = mesh.size // 2, patchwork.homes(mesh.blocks[:, blocks])
+        self._rings, homes = max(_MARGIN // mesh.size, 1), patchwork.homes(mesh.blocks[:, blocks])
+        self.size = self._rings * mesh.size // 2
         # Tiles of two patches must not seem to touch.
         tiles = (
             mesh.blocks[:, blocks] - patchwork.firsts[:, patchwork.patch_of[blocks]]
@@ -149,12 +153,18 @@ class ActiveBlocks(Activity):
         masks[1, pairs[0, pairs[1] < 0]] = True
         for mask, cells in zip(masks, (springs, gates), strict=True):
             mask[tile_of[mesh.find(cells[:, patchwork.holds(cells)])]] = True
-        super().__init__(marks, masks[0], masks[1], np.ones(len(blocks), bool))
+        super().__init__(
+            marks, masks[0], self._grown(masks[1], self._rings - 1), np.ones(len(blocks), bool)
+        )
 
     def _near(self, mask: Mask) -> Mask:
-        near = mask.copy()
-        near[self._pairs[0, mask[self._pairs[1]]]] = True
-        return near
+        return self._grown(mask, self._rings)
+
+    def _grown(self, mask: Mask, rings: int) -> Mask:
+        mask = mask.copy()
+        for _ in range(rings):
+            mask[self._pairs[0, mask[self._pairs[1]]]] = True
+        return mask
 
     def _places(self, tiles: Cells) -> Cells:
         return self._tiles[tiles[:, 0]]

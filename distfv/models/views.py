@@ -1,9 +1,9 @@
 """A model's quantities on the uniform grids that files hold."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from distfv.parallel.subdomain import Subdomain
 
 #: By default a map is the finest that has at most this many pixels for each cell under it; or at
 #: most this many in all.
-_PIXELS_A_CELL, _FEW_PIXELS = 8, 1 << 22
+_PIXELS_A_CELL, _FEW_PIXELS = 4, 1 << 22
 
 #: Gives the values in a box of this rank's part of a view.
 Reader = Callable[[Box], NDArray[Any]]
@@ -88,6 +88,20 @@ def pixels_of(mesh: Mesh, box: Box, level: int | None) -> Box:
     return box.refined(max(min(suitable, int(mesh.levels[under].max(initial=0))), 0))
 
 
+class _Piece(NamedTuple):
+    """Blocks of one level: the pixels that each overlaps, and their values."""
+
+    level: int
+    lo: Cells
+    hi: Cells
+    values: NDArray[Any]
+
+    def within(self, box: Box) -> "_Piece | None":
+        if not (chosen := _overlapping(self.lo, self.hi, box)).any():
+            return None
+        return _Piece(self.level, self.lo[:, chosen], self.hi[:, chosen], self.values[chosen])
+
+
 class Seamless:
     """Maps of a mesh in some `pixels`. Coarser cells are repeated, and finer ones are merged.
 
@@ -109,38 +123,33 @@ class Seamless:
 
     def _reader(self, name: str) -> Reader:
         mine, merge = self._patchwork.mine, self._merge(name)
-        parcels: list[list[tuple[Cells, NDArray[Any]]]] = [[] for _ in self.view.subdomain.windows]
+        parcels: list[list[_Piece]] = [[] for _ in self.view.subdomain.windows]
         mine = mine[_overlapping(*_spans(self._mesh, mine, self._level), self.view.box)]
-        for blocks in self._batches(mine):
-            values, ends = (
-                self._reduced(name, merge, blocks),
-                _spans(self._mesh, blocks, self._level),
-            )
+        for level, blocks in self._batches(mine):
+            values = self._reduced(name, merge, blocks, level - self._level)
+            piece = _Piece(level, *_spans(self._mesh, blocks, self._level), values)
             for parcel, window in zip(parcels, self.view.subdomain.windows, strict=True):
-                if (chosen := _overlapping(*ends, window)).any():
-                    parcel.append((blocks[chosen], values if chosen.all() else values[chosen]))
+                parcel += filter(None, [piece.within(window)])
         world = self._patchwork.world
         parcels = world.swapped(parcels) if world.size > 1 else parcels
         # Level by level, so that sums do not depend on the ranks.
-        pieces = sorted(
-            (x for some in parcels for x in some), key=lambda x: self._mesh.levels[x[0][0]]
-        )
-        return lambda box: self._painted(box, pieces, merge)
+        pieces = sorted((x for some in parcels for x in some), key=lambda piece: piece.level)
+        return lambda box: self._painted(box, filter(None, (x.within(box) for x in pieces)), merge)
 
-    def _batches(self, blocks: Cells) -> Iterator[Cells]:
+    def _batches(self, blocks: Cells) -> Iterator[tuple[int, Cells]]:
         """Of one level each."""
         count = max((1 << 20) // self._mesh.size**self._mesh.grid.ndim, 1)
         for level in np.unique(levels := self._mesh.levels[blocks]):
             same = blocks[levels == level]
-            yield from np.split(same, range(count, len(same), count))
+            yield from ((int(level), x) for x in np.split(same, range(count, len(same), count)))
 
-    def _reduced(self, name: str, merge: Merge, blocks: Cells) -> NDArray[Any]:
+    def _reduced(self, name: str, merge: Merge, blocks: Cells, finer: int) -> NDArray[Any]:
         """By block. Finer ones hold for each pixel: the merged value, its weight, and the same
         two for a plain mean.
         """
         places, is_real = self._patchwork.in_blocks(blocks)
         values = np.where(is_real, self._read(name, places), np.nan)
-        ndim, finer = self._mesh.grid.ndim, int(self._mesh.levels[blocks[0]]) - self._level
+        ndim = self._mesh.grid.ndim
         if finer <= 0:
             return values
         weights = area = ~np.isnan(values) / 2 ** (ndim * finer)
@@ -150,33 +159,35 @@ class Seamless:
         known, factor = np.nan_to_num(values), min(1 << finer, self._mesh.size)
         is_mean = merge.operation is np.add
         terms = weights * known if is_mean else np.where(weights > 0, values, np.nan)
-        shape = len(blocks), *(self._mesh.size // factor, factor) * ndim
         pairs = zip(
             (merge.operation, *[np.add] * 3), (terms, weights, area * known, area), strict=True
         )
-        return np.stack([op.reduce(x.reshape(shape), (2, 4)[:ndim]) for op, x in pairs], -1)
+        return np.stack([_coarsened(x, factor, operation) for operation, x in pairs], -1)
 
-    def _painted(
-        self, box: Box, pieces: list[tuple[Cells, NDArray[Any]]], merge: Merge
-    ) -> NDArray[np.float64]:
-        picture, sums = np.full(box.shape, np.nan), np.zeros((4, box.size))
-        if merge.operation is not np.add:
-            sums[0] = np.nan
-        has_finer = False
-        for blocks, values in pieces:
-            lo, hi = _spans(self._mesh, blocks, self._level)
-            if not (chosen := _overlapping(lo, hi, box)).any():
+    def _painted(self, box: Box, pieces: Iterable[_Piece], merge: Merge) -> NDArray[np.float64]:
+        picture, sums = np.full(box.shape, np.nan), None
+        for level, lo, _, values in pieces:
+            if (coarser := self._level - level) >= 0:
+                _repeat(picture, box, lo >> coarser, values, coarser)
                 continue
-            if (coarser := self._level - int(self._mesh.levels[blocks[0]])) >= 0:
-                _repeat(picture, box, lo[:, chosen] >> coarser, values[chosen], coarser)
-            else:
-                _gather(sums, box, lo[:, chosen], values[chosen], merge.operation)
-                has_finer = True
-        if has_finer:
+            if sums is None:
+                sums = np.zeros((4, box.size))
+                sums[0] = 0 if merge.operation is np.add else np.nan
+            _gather(sums, box, lo, values, merge.operation)
+        if sums is not None:
             merged, weight, plain, area = sums.reshape(4, *box.shape)
             np.divide(plain, area, out=picture, where=area > 0)
             np.divide(merged, weight if merge.operation is np.add else 1, picture, where=weight > 0)
         return picture
+
+
+def _coarsened(blocks: NDArray[Any], factor: int, operation: np.ufunc) -> NDArray[Any]:
+    """By halving, which is far quicker than a reduction along short axes."""
+    for _ in range(factor.bit_length() - 1):
+        for axis in range(1, blocks.ndim):
+            before = (slice(None),) * axis
+            blocks = operation(blocks[*before, ::2], blocks[*before, 1::2])
+    return blocks
 
 
 def _spans(mesh: Mesh, blocks: Cells, level: int) -> tuple[Cells, Cells]:
@@ -187,7 +198,8 @@ def _spans(mesh: Mesh, blocks: Cells, level: int) -> tuple[Cells, Cells]:
 
 
 def _overlapping(lo: Cells, hi: Cells, box: Box) -> NDArray[np.bool_]:
-    return np.asarray((np.maximum(lo.T, box.lo) < np.minimum(hi.T, box.hi)).all(axis=1))
+    axes = zip(lo, hi, box.lo, box.hi, strict=True)
+    return np.all([np.maximum(a, first) < np.minimum(b, stop) for a, b, first, stop in axes], 0)
 
 
 def _repeat(

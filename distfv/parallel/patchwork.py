@@ -66,6 +66,7 @@ class Patchwork(Share):
         self._atlas = atlas = Atlas.of(extents, ghost)
         homes = zip(atlas.origins.T.tolist(), (atlas.origins + extents).T.tolist(), strict=True)
         self._stored = [(x, Box(*map(tuple, home))) for x, home in zip(boxes, homes, strict=True)]
+        self._shifts = atlas.origins - self.firsts
         self._patches = self._stored[:count]
         #: The patch that stores each block of the mesh, or -1.
         self.patch_of = np.full(len(mesh), -1)
@@ -100,15 +101,24 @@ class Patchwork(Share):
 
     def in_blocks(self, blocks: Cells) -> tuple[Cells, NDArray[np.bool_]]:
         """By block, then as in an array of its cells: their places, and which are on the grid."""
-        blocks = blocks.reshape(-1, *[1] * self.grid.ndim)
-        places, is_real = self.places(self.mesh.blocks[:, blocks]), np.True_
-        for axis, offset in enumerate(
-            Box((0,) * self.grid.ndim, (self.mesh.size,) * self.grid.ndim).ranges()
-        ):
-            extent = self.mesh.extents[axis, blocks]
-            places = places + np.minimum(offset, extent - 1) * self.layout.strides[axis]
-            is_real = is_real & (offset < extent)
-        return places, np.asarray(is_real)
+        square, blocks = (
+            Box((0,) * self.grid.ndim, (self.mesh.size,) * self.grid.ndim),
+            blocks.ravel(),
+        )
+        offsets = self.layout.index(square.ranges()) - self.layout.index(square.lo)
+        places = np.add.outer(self._corners[blocks], offsets)
+        is_real = np.ones(places.shape, bool)
+        for k in np.flatnonzero(self.mesh.cells[blocks] < square.size):
+            is_real[k] = square.moved(self.mesh.extents[:, blocks[k]] - self.mesh.size).holds(
+                np.broadcast_arrays(*square.ranges())
+            )
+            places[k][~is_real[k]] = places[k].flat[0]
+        return places, is_real
+
+    @cached_property
+    def _corners(self) -> Cells:
+        """The place of the first cell of each block that is stored."""
+        return self.places(self.mesh.blocks)
 
     def on_sheet(self, box: Box) -> tuple[Cells, NDArray[np.bool_]]:
         """The same for a box of the sheet."""
@@ -135,7 +145,7 @@ class Patchwork(Share):
 
     def homes(self, cells: Cells) -> Cells:
         """Where the atlas has some cells of the blocks that it stores."""
-        return cells + (self.layout.origins - self.firsts)[:, self.patch_of[self.mesh.find(cells)]]
+        return cells + self._shifts[:, self.patch_of[self.mesh.find(cells)]]
 
     @property
     def layout(self) -> Atlas:
@@ -176,7 +186,7 @@ class Patchwork(Share):
 
     def cells(self, places: Cells) -> Cells:
         homes = np.array(self.layout.cells(places))
-        return homes - (self.layout.origins - self.firsts)[:, self.layout.patch_of(homes)]
+        return homes - self._shifts[:, self.layout.patch_of(homes)]
 
     def numbers(self, places: Cells) -> Cells:
         return self._numbers(self.cells(places))

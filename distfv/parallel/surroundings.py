@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distfv.grid import Box, Index
-from distfv.levels import Cells, children, lowered, parents
+from distfv.levels import Cells, children, first_child, parents
 from distfv.mesh import Mesh
 
 
@@ -72,7 +72,8 @@ class Surroundings:
         self.inner = ghosts - self.way
 
         facing = np.flatnonzero(self.is_covered & self.way.any(axis=0))
-        self.cut = Stars.around(mesh, np.unique(self.inner[:, facing], axis=1))
+        cut = self.inner[:, facing[np.lexsort(self.inner[:, facing])]]
+        self.cut = Stars.around(mesh, cut[:, np.diff(cut, prepend=-1).any(axis=0)])
 
         # Only ghost cells that are near to cells of their own level are ever read.
         covered = np.flatnonzero(self.is_covered)
@@ -80,23 +81,28 @@ class Surroundings:
         #: The covered ghost cells that need values.
         self.averaged = covered[(mesh.find(arms) >= 0).any(axis=(0, 1))]
         lent = np.flatnonzero(self.is_lent)
-        ways = np.array([*itertools.product((-1, 0, 1), repeat=ndim)]).T[..., None]
-        near = mesh.folded(parents(cell[:, lent])[:, None] + ways)
-        #: The lent ones that do, each with the number of its lender, and its number as a child.
-        self.lent = lent[_is_covered(mesh, near).any(axis=0)]
-        families = np.vstack([self.patch[self.lent], (self.offset[::-1, self.lent] + 4) >> 1])
+        families = np.vstack([self.patch[lent], self.offset[::-1, lent] + 4 >> 1])
         keys = np.ravel_multi_index(families, families.max(axis=1, initial=0) + 1)
-        _, firsts, self.lender = np.unique(keys, return_index=True, return_inverse=True)
-        self.child = 2 ** np.arange(ndim) @ (lowered(ghosts[:, self.lent])[0] & 1)
-        #: A parent lends to each patch separately.
-        self.lenders = Stars.around(mesh, parents(cell[:, self.lent[firsts]]))
+        _, firsts, lender = np.unique(keys, return_index=True, return_inverse=True)
+        lenders, is_near = parents(cell[:, lent[firsts]]), np.zeros(len(firsts), bool)
+        for way in itertools.product((-1, 0, 1), repeat=ndim):
+            near = mesh.folded(lenders[:, ~is_near] + np.array(way)[:, None])
+            is_near[~is_near] = _is_covered(mesh, near)
+        #: The parents of the lent ones that do. A parent lends to each patch separately.
+        self.lenders = Stars.around(mesh, lenders[:, is_near])
+        #: Those ghost cells, each with the number of its lender, and its number as a child.
+        self.lent, self.lender = (
+            lent[is_near[lender]],
+            (is_near.cumsum() - 1)[lender[is_near[lender]]],
+        )
+        self.child = 2 ** np.arange(ndim) @ (ghosts[:, self.lent] & 1)
 
     @property
     def sources(self) -> Cells:
         """The cell of the mesh whose maps each ghost cell has, if it is not in a gap."""
         sources = self.cell.copy()
         sources[:, self.is_lent] = parents(self.cell[:, self.is_lent])
-        sources[:, self.is_covered] = children(self.cell[:, self.is_covered])[:, 0]
+        sources[:, self.is_covered] = first_child(self.cell[:, self.is_covered])
         return sources
 
     @property
@@ -107,8 +113,7 @@ class Surroundings:
 
 
 def _is_covered(mesh: Mesh, cells: Cells) -> NDArray[np.bool_]:
-    first = children(cells.reshape(len(cells), -1))[:, 0]
-    return (mesh.find(first) >= 0).reshape(cells.shape[1:])
+    return mesh.find(first_child(cells)) >= 0
 
 
 @cache

@@ -33,7 +33,7 @@ class Grid(Table):
     """The size of a cell, or one for each axis. It is adjusted to fit given `bounds`."""
     crs: str | None = None
     """Such as `"EPSG:32632"`; `"EPSG:4326"` for the sphere; `"local"` to ignore the rasters'."""
-    block: Literal[8, 16, 32, 64, 128] = 16
+    block: Literal[8, 16, 32, 64, 128] = 8
     """The cells along a side of the blocks in which a flood's grid is refined."""
 
 

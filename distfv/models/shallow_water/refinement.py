@@ -46,7 +46,7 @@ class Rule:
 class Refinement:
     rules: Sequence[Rule]
     #: The cells along a side of a block.
-    block: int = 16
+    block: int = 8
 
 
 def by_block(mask: Mask, size: int) -> Mask:
