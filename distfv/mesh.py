@@ -34,6 +34,8 @@ class Mesh:
     blocks: Cells
     #: Whether blocks have been left out.
     has_gaps: bool = False
+    #: The number of coarse levels that take longer steps than the others.
+    lagging: int = 0
 
     @staticmethod
     def refining(
@@ -69,10 +71,20 @@ class Mesh:
 
     def __str__(self) -> str:
         levels = ", ".join(f"{cells:,} on level {k}" for k, (_, cells) in self.census().items())
-        return f"refined to {self.cells.sum():,} cells in {len(self):,} blocks: {levels}"
+        lags = f"; those below level {self.lagging} take longer steps" * (self.lagging > 0)
+        return f"refined to {self.cells.sum():,} cells in {len(self):,} blocks: {levels}{lags}"
 
     def among(self, kept: NDArray[np.bool_]) -> "Mesh":
         return replace(self, blocks=self.blocks[:, kept], has_gaps=not kept.all())
+
+    def lagged(self, levels: int) -> "Mesh":
+        """Their blocks are shuffled in among the others, so any run has its share of both."""
+        progress = np.empty(len(self))
+        for chosen in (self.levels < levels, self.levels >= levels):
+            progress[chosen] = (np.arange(chosen.sum()) + 0.5) / chosen.sum()
+        return replace(
+            self, blocks=self.blocks[:, np.argsort(progress, kind="stable")], lagging=levels
+        )
 
     @cached_property
     def levels(self) -> Cells:
@@ -152,13 +164,13 @@ class Mesh:
         plain, levels = lowered(self.blocks)
         edge = end * (self._counts(plain, levels)[axis] - 1)
         mine = np.flatnonzero(plain[axis] == edge // self.size * self.size)
-        plain[axis] = edge
+        plain[axis], mine = edge, mine[np.argsort((plain[-1 - axis] / 2**levels)[mine])]
         cells, counts = raised(plain, levels)[:, mine], np.ones_like(mine)
         if self.grid.ndim == 2:
             counts = self.extents[1 - axis, mine]
             cells = cells.repeat(counts, axis=1)
             cells[1 - axis] += np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-        return cells  # the curve already runs along each side
+        return cells
 
     def box(self, first: int, last: int) -> Box:
         """The cells from one block to another on its level."""

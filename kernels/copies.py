@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from distfv.kernels.clock import Clock
+from distfv.kernels.clock import Clock, Lags
 from distfv.kernels.ops import Memory, Value, minimum, to_index, where
 
 
 def copy_field(source: Value, target: Memory) -> None:
     target[0] = source
+
+
+def copy_rows(source: Memory, target: Memory) -> None:
+    for row, value in enumerate(source):
+        target[row] = value
 
 
 def pack(i: Value, field: Memory, cells: Memory, buffer: Memory) -> None:
@@ -31,10 +36,16 @@ def probe(i: Value, state: Memory, cells: Memory, probed: Memory) -> None:
 
 
 def record_gauges(
-    i: Value, state: Memory, cells: Memory, gauges: Value, clock: Memory, record: Memory
+    i: Value,
+    state: Memory,
+    cells: Memory,
+    gauges: Value,
+    clock: Memory,
+    record: Memory,
+    lags: Lags | None,
 ) -> None:
     """Append a gauge's time and state to the record of the current batch of steps."""
     column = to_index((clock[Clock.STEPS] - clock[Clock.FIRST]) * gauges) + i
-    record[0, column] = clock[Clock.TIME]
+    record[0, column] = lags.pick(i, Clock.TIME, clock[Clock.TIME]) if lags else clock[Clock.TIME]
     for row in range(len(state)):
         record[row + 1, column] = state[row, cells[i]]

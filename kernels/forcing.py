@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from distfv.kernels.clock import Clock
-from distfv.kernels.ops import Memory, Value, maximum, minimum, sqrt, to_index, total
+from distfv.kernels.clock import Clock, Lags
+from distfv.kernels.ops import Memory, Value, maximum, minimum, sqrt, to_index, total, where
 from distfv.kernels.series import between, find_interval, integral_to, value_at
 
 #: In water shallower than this, in metres, the wind's stress fades, so that films do not race.
@@ -86,7 +86,16 @@ def interpolate_frame(
 
 
 def spread_inflows(
-    i: Value, inflow: Memory, cells: Memory, slots: Memory, weights: Memory, amounts: Memory
+    i: Value,
+    inflow: Memory,
+    cells: Memory,
+    slots: Memory,
+    weights: Memory,
+    amounts: Memory,
+    lags: Lags | None,
 ) -> None:
     """The depth that a cell gets in this step. Overlapping inflows take a table row each."""
-    inflow[cells[i]] = total(weights[k, i] * amounts[slots[k, i]] for k in range(len(slots)))
+    depth = total(weights[k, i] * amounts[slots[k, i]] for k in range(len(slots)))
+    if lags:  # a long step gets that of all the short ones in it
+        depth = depth + where(lags.pick(i, Clock.FIRST, 1.0) > 0, 0, inflow[cells[i]])
+    inflow[cells[i]] = depth

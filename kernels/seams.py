@@ -36,8 +36,11 @@ from distfv.kernels.ops import (
 from distfv.kernels.shallow_water import (
     DRY,
     Exchanges,
+    Slopes,
+    half_step,
     settled,
     signal_rate,
+    slowed,
     velocity_after,
     wall_push,
 )
@@ -63,6 +66,8 @@ class Water(NamedTuple):
 
     state: Memory
     terrain: Terrain
+    #: Another state whose ghost cells are filled alike.
+    twin: Memory | None = None
 
     def change(self, first: Value, second: Value) -> Change:
         depth, *velocity = (
@@ -92,11 +97,20 @@ class Water(NamedTuple):
             )
         return found
 
-    def to_child(self, parent: Value, slopes: Sequence[Change], signs: Sequence[Value]) -> Change:
-        def summed(parts: Sequence[Value]) -> Value:
-            return total(sign * part for sign, part in zip(signs, parts, strict=True))
+    def to_child(
+        self,
+        parent: Value,
+        slopes: Sequence[Change],
+        signs: Sequence[Value],
+        later: Change | None = None,
+    ) -> Change:
+        """With the parent's change until a `later` time, if there is one."""
+        terms = [*zip(signs, slopes, strict=True), *([(1, later)] if later else [])]
 
-        depths, levels, velocities = zip(*slopes, strict=True)
+        def summed(parts: Sequence[Value]) -> Value:
+            return total(sign * part for (sign, _), part in zip(terms, parts, strict=True))
+
+        depths, levels, velocities = zip(*(change for _, change in terms), strict=True)
         depth = _within(summed(depths), _TILT * self.state[0, parent])
         level = depth if self.terrain.is_flat else summed(levels)
         return Change(depth, level, [*map(summed, zip(*velocities, strict=True))])
@@ -111,7 +125,8 @@ class Water(NamedTuple):
             depth = depth + _within(tilt - (raised - bed[source]), _ROUNDING * h)
         moved = [u + du for u, du in zip(velocity, change.velocity, strict=True)]
         for row, value in enumerate([depth, *moved]):
-            self.state[row, ghost] = where(is_wet, value, 0)
+            for state in [self.state] if self.twin is None else [self.state, self.twin]:
+                state[row, ghost] = where(is_wet, value, 0)
 
 
 def _within(x: Value, most: Value) -> Value:
@@ -135,11 +150,53 @@ def average(i: Value, water: Water, families: Memory) -> None:
     water.fill(ghost, first, mean, shallowest > DRY)
 
 
-def lend(i: Value, water: Water, stars: Memory, ghosts: Memory) -> None:
+class Ahead(NamedTuple):
+    """Carries a lagging cell from its own time to the start of the present short step."""
+
+    clock: Memory
+    slow: Memory
+    geometry: Geometry
+    gravity: Value
+    friction: Friction | None
+
+    def change(self, water: Water, cell: Value, line: Value, slopes: Sequence[Change]) -> Change:
+        (h, *velocity), g = at(water.state, cell), self.gravity
+        time = self.clock[Clock.START] - self.slow[Clock.START]
+        along = [Slopes(8 * x.depth, 8 * x.level, [8 * du for du in x.velocity]) for x in slopes]
+        depth, moved = half_step(h, velocity, along, at(self.geometry, line).in_cells(2 * time), g)
+        moved = slowed(h, moved, time, g, at(self.friction, cell))
+        rise, *changes = (
+            like(b - a, h) for a, b in zip([h, *velocity], [depth, *moved], strict=True)
+        )
+        rise = _within(rise, _TILT * h)
+        return Change(rise, rise, changes)
+
+
+def lend(
+    i: Value, water: Water, stars: Memory, ghosts: Memory, lines: Memory, ahead: Ahead | None = None
+) -> None:
     """Fill a parent's ghost children, the first axis changing fastest."""
     parent, slopes = stars[0, i], water.slopes(stars, i)
+    later = ahead.change(water, parent, lines[i], slopes) if ahead else None
     for row, signs in enumerate(itertools.product((-1, 1), repeat=len(slopes))):
-        water.fill(ghosts[row, i], parent, water.to_child(parent, slopes, signs[::-1]))
+        water.fill(ghosts[row, i], parent, water.to_child(parent, slopes, signs[::-1], later))
+
+
+def save_passings(
+    i: Value, state: Memory, passed: Memory, faces: Memory, books: Memory, slow: Memory
+) -> None:
+    """Make what has passed to a lagging cell the sum over its long step.
+
+    `faces` has that cell, the edge cell, the ghost cell between them, and their axis.
+    """
+    parent, edge, ghost, axis = (faces[row, i] for row in range(len(faces)))
+    given = passed[axis * len(state), edge]
+    for row in range(len(state)):
+        amount = passed[axis * len(state) + row, edge]
+        if row:  # the impulse was beyond the ghost's velocity
+            amount = amount + (state[row, ghost] - state[row, parent]) * given
+        amount = amount + where(slow[Clock.FIRST] > 0, 0, books[row, i])
+        books[row, i] = passed[axis * len(state) + row, edge] = amount
 
 
 class Cuts(NamedTuple):
@@ -166,8 +223,9 @@ def finish_cut(
     records: Records,
     exchanges: Exchanges,
     friction: Friction | None,
+    is_saved: bool,
 ) -> None:
-    """Add what the fine cells `passed` to the gains that the step left in `next_state`."""
+    """Add what the fine cells passed, or `save_passings` has, to the gains in `next_state`."""
     cell, slopes, bed = cuts.stars[0, i], water.slopes(cuts.stars, i), water.terrain.bed
     (h, *velocity), (gain, *impulse) = at(water.state, cell), at(next_state, cell)
     k, faces = at(geometry, cuts.lines[i]).in_cells(clock[Clock.STEP]), 1 << len(slopes) - 1
@@ -180,7 +238,7 @@ def finish_cut(
         given, *pushes = (where(ratio > 0, ratio * x, 0) for x in passed)
         gain = gain + given
         for a, (push, du) in enumerate(zip(pushes, child.velocity, strict=True)):
-            impulse[a] = impulse[a] + push + du * given
+            impulse[a] = impulse[a] + push + (0 if is_saved else du * given)
         # The surface's slope from the centre to the child pushes what no step holds back.
         pushed = h + child.depth
         if bed is not None:
@@ -203,20 +261,19 @@ def finish_cut(
     records.follow(before, after, clock[Clock.TIME], like(clock[Clock.STEP], h))
 
 
-def rate_cut(
+def rate_cells(
     i: Value,
-    stars: Memory,
-    lines: Memory,
+    cells: Memory,
     state: Memory,
     geometry: Geometry,
     gravity: Value,
+    factor: int,
     rates: Memory,
-    first: int,
 ) -> None:
-    """Its signals enter cells of half its size."""
-    here = [*at(state, stars[0, i])]
-    rates[first + i] = 2 * signal_rate(here, at(geometry, lines[i]), gravity)
+    """`cells` has each one's place, its entry in a profile, and its place in `rates`."""
+    here = [*at(state, cells[0, i])]
+    rates[cells[2, i]] = factor * signal_rate(here, at(geometry, cells[1, i]), gravity)
 
 
-def fastest_cut(rates: Value, clock: Memory) -> None:
-    reduce_max(clock, Clock.RATE, rates)
+def find_fastest(rates: Value, clock: Memory, slot: int) -> None:
+    reduce_max(clock, slot, rates)

@@ -345,7 +345,7 @@ def note_passings(
             given[side] = [
                 geometry.through(axis, side, x) for x in (masses[axis][side > 0], *impulse)
             ]
-        is_lower = shift(role, axis, -1) == Role.LENT
+        is_lower = shift(role, axis, -1) >= Role.LENT
         for row, (lower, upper) in enumerate(zip(given[-1], given[1], strict=True)):
             amount = k[axis] * where(is_lower, -lower, upper)
             store(passed, axis * len(given[1]) + row, amount, when=role == Role.EDGE)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distfv.kernels.clock import Clock
+from distfv.kernels.clock import Clock, Lags
 from distfv.kernels.ops import Memory, Value, inverse_cbrt, maximum, minimum, sqrt, to_index, where
 from distfv.kernels.shallow_water import DRY
 
@@ -95,6 +95,8 @@ class Strands(NamedTuple):
     amounts: Memory
     #: The volume that each has moved (row 0), and whether it is a pump that is running (row 1).
     books: Memory
+    #: Of the ends, in the order of their probes.
+    lags: Lags | None = None
 
     def part(self, i: Value, row: int) -> Value:
         return self.parts[row, self.slots[0] + i]
@@ -105,8 +107,13 @@ class Strands(NamedTuple):
     def level(self, i: Value, end: int) -> Value:
         return self.part(i, Part.BED + end) + self.depth(i, end)
 
+    def area(self, i: Value, end: int) -> Value:
+        """A lagging cell's depth stands for several steps, each of which gets a share of it."""
+        area, number = self.part(i, Part.AREA + end), 2 * (self.slots[0] + i) + end
+        return area * self.lags.pick(number, Clock.SHARE, 1.0) if self.lags else area
+
     def available(self, i: Value, end: int) -> Value:
-        return 0.5 * maximum(self.depth(i, end) - DRY, 0) * self.part(i, Part.AREA + end)
+        return 0.5 * maximum(self.depth(i, end) - DRY, 0) * self.area(i, end)
 
     def move(self, i: Value, volume: Value) -> None:
         self.amounts[self.slots[2] + i] = volume
@@ -128,7 +135,7 @@ def drain(
         return where(is_forward, first, second), where(is_forward, second, first)
 
     flow = Flow(part, *turned(*levels), *turned(part(Part.SILL), part(Part.SILL + 1)), gravity)
-    levelling = (flow.head - flow.tail) / (1 / part(Part.AREA) + 1 / part(Part.AREA + 1))
+    levelling = (flow.head - flow.tail) / (1 / strands.area(i, 0) + 1 / strands.area(i, 1))
     most = minimum(0.5 * levelling, turned(strands.available(i, 0), strands.available(i, 1))[0])
     volume = minimum(law(flow) * part(Part.SHARE) * clock[Clock.STEP], most)
     strands.move(i, where(is_forward, volume, -volume * part(Part.REVERSES)))

@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from distfv.kernels.clock import Clock
 from distfv.kernels.forcing import Forced
 from distfv.kernels.ops import Memory, Value, differences, shift, total, where
 
@@ -23,8 +24,9 @@ class Role(IntEnum):
     PLAIN = 0
     CUT = 1  # beside finer cells
     EDGE = 2  # beside a coarser one
-    LENT = 3  # a ghost cell within a coarser cell
-    COVERED = 4  # a ghost cell that finer ones fill
+    COVERED = 3  # a ghost cell that finer ones fill
+    LENT = 4  # a ghost cell within a coarser cell
+    LAGGING = 5  # the same, where that cell takes longer steps
 
 
 class Face(IntEnum):
@@ -57,6 +59,8 @@ class Terrain(NamedTuple):
     is_deep: bool = False
     #: If the grid is refined.
     role: Value | None = None
+    #: The clock of coarser levels, if they lag.
+    slow: Memory | None = None
 
     @property
     def is_flat(self) -> bool:
@@ -106,6 +110,7 @@ class Terrain(NamedTuple):
         """The part of a depth that a cell may give through its faces."""
         if self.role is None:
             return depth
-        return depth * where(
-            self.role == Role.CUT, _SPENDS, where(self.role == Role.LENT, _LENDS, 1)
-        )
+        share = where(self.role == Role.CUT, _SPENDS, where(self.role == Role.LENT, _LENDS, 1))
+        if self.slow is not None:
+            share = where(self.role == Role.LAGGING, _LENDS * self.slow[Clock.SHARE], share)
+        return depth * share

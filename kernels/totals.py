@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from distfv.kernels.clock import Clock, Lags
 from distfv.kernels.geometry import Geometry
 from distfv.kernels.ops import Memory, Value, reduce_sum, where
 
@@ -30,13 +31,19 @@ def sum_field(
     reduce_sum(totals, len(GRAINS), where(field[row] > above, 1, 0))
 
 
-def book_crossings(i: Value, crossed: Memory, cells: Memory, books: Memory) -> None:
+def _if_stepped(i: Value, depth: Value, lags: Lags | None) -> Value:
+    return depth * lags.pick(i, Clock.RUNNING, 1.0) if lags else depth
+
+
+def book_crossings(
+    i: Value, crossed: Memory, cells: Memory, books: Memory, lags: Lags | None
+) -> None:
     """Add the depth that an edge cell has gained (row 0) or lost (row 1) to its account."""
-    lost = crossed[0, cells[i]]
+    lost = _if_stepped(i, crossed[0, cells[i]], lags)
     books[0, i] = books[0, i] + where(lost < 0, -lost, 0)
     books[1, i] = books[1, i] + where(lost > 0, lost, 0)
 
 
-def book_faces(i: Value, crossed: Memory, faces: Memory, books: Memory) -> None:
+def book_faces(i: Value, crossed: Memory, faces: Memory, books: Memory, lags: Lags | None) -> None:
     """Add the depth that has passed a face, given by a row and a cell of `crossed`."""
-    books[0, i] = books[0, i] + crossed[faces[0, i], faces[1, i]]
+    books[0, i] = books[0, i] + _if_stepped(i, crossed[faces[0, i], faces[1, i]], lags)

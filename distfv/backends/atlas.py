@@ -42,8 +42,8 @@ class Atlas(Layout):
         return Atlas(Box((0,) * len(extents), tuple(far.tolist())), ghost, origins, extents)
 
     def patch_of(self, cells: Cells) -> Cells:
-        """The patch that holds each of some cells, none of which may be a ghost."""
-        shelves, keys, order = self._shelves
+        """The patch that holds each of some cells or ghost cells."""
+        (shelves, keys, order), cells = self._shelves, cells + self.ghost
         if len(cells) == 2:
             cells = shelves[np.searchsorted(shelves, cells[1], "right") - 1] << 32 | cells[:1]
         return order[np.searchsorted(keys, cells[0], "right") - 1]

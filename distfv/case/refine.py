@@ -24,7 +24,7 @@ def build_refinement(case: schema.Case, grid: Grid, folder: Path) -> Refinement 
         )
         for k, given in enumerate(case.refine)
     ]
-    return Refinement(rules, case.grid.block) if rules else None
+    return Refinement(rules, case.grid.block, case.time.local_steps) if rules else None
 
 
 def _tests(key: str, given: Refine, case: schema.Case, grid: Grid, folder: Path) -> Iterator[Test]:

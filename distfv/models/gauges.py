@@ -12,12 +12,18 @@ from distfv.parallel.world import World
 
 
 class Recorder:
-    """The latest batch of steps at `places` in whichever of the two `buffers` is current."""
+    """The latest batch of steps at `places` in whichever of the two `buffers` is current.
 
-    def __init__(self, places: ArrayLike, buffers: Sequence[Array], stepper: Stepper) -> None:
+    Those that are marked in `lags` change only with the slow clock.
+    """
+
+    def __init__(
+        self, places: ArrayLike, buffers: Sequence[Array], stepper: Stepper, lags: ArrayLike = False
+    ) -> None:
         backend, self._rows, self._stepper = buffers[0].backend, buffers[0].shape[0], stepper
         cells = backend.array(np.array(places, np.int64))
         self._count = count = cells.shape[0]
+        self._lags = np.broadcast_to(lags, count)
         self._record = backend.array(np.zeros((self._rows + 1, (stepper.batch + 1) * count)))
         #: For each buffer, the launch that appends its entries to the record.
         self.launches: list[Launch] = [
@@ -30,22 +36,27 @@ class Recorder:
                 gauges=float(count),
                 clock=stepper.clock,
                 record=self._record,
+                lags=stepper.lags(self._lags),
             )
             for state in buffers
         ]
 
     def read(self, times: Sequence[float]) -> NDArray[np.float64]:
         """Values, then their rates of change, by (row, time, place), at times within the batch."""
+        found = np.empty((2, self._rows, len(times), self._count))
         if not self._count:
-            return np.empty((2, self._rows, len(times), 0))
+            return found
         record = self._record.get().reshape(self._rows + 1, -1, self._count)
-        record = record[:, : self._stepper.batch_steps + 1]
-        known, states = record[0, :, 0], record[1:]
-        after = np.searchsorted(known, times)
-        before = np.maximum(after - 1, 0)
-        span = np.where(after > 0, known[after] - known[before], np.inf)[:, None]
-        rates = (states[:, after] - states[:, before]) / span
-        return np.array([states[:, after] - (known[after] - times)[:, None] * rates, rates])
+        for chosen in filter(np.any, (self._lags, ~self._lags)):
+            some = record[:, : self._stepper.batch_steps + 1, chosen]
+            known, states = some[0, :, 0], some[1:]
+            # A run that fails may leave lagging cells behind.
+            after = np.searchsorted(known, np.minimum(times, known[-1]))
+            before = np.maximum(after - 1, 0)
+            span = np.where(after > 0, known[after] - known[before], np.inf)[:, None]
+            rates = (states[:, after] - states[:, before]) / span
+            found[..., chosen] = states[:, after] - (known[after] - times)[:, None] * rates, rates
+        return found
 
 
 def gathered(world: World, mine: ArrayLike, values: NDArray[np.float64]) -> NDArray[np.float64]:

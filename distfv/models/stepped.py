@@ -42,6 +42,7 @@ class SteppedModel(Model):
         execution: Execution | None,
         courant: float,
         cost: float = 1,
+        has_lags: bool = False,
     ) -> None:
         """`cost` is that of a cell's step, as a multiple of a plain explicit one."""
         self._execution, world = execution or Execution(), subdomain.world
@@ -52,7 +53,7 @@ class SteppedModel(Model):
         wanted = self._execution.overlap
         self.overlap = world.size > 1 and is_remote if wanted is None else wanted
         seconds = max(world.everyones(cost * subdomain.box.size / backend.pace))
-        self.stepper = Stepper(backend, seconds, courant)
+        self.stepper = Stepper(backend, seconds, courant, has_lags)
         self.agree_on_rate = self.transport.maximum(self.stepper.clock, Clock.RATE)
 
     @property

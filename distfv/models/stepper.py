@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.backends.base import Backend, Launch, nothing
-from distfv.kernels.clock import Clock, Limit, advance_clock
+from distfv.backends.base import Array, Backend, Launch, nothing
+from distfv.kernels.clock import MEETING, Clock, Lags, Limit, advance_clock
 from distfv.kernels.forcing import evaluate_series
 from distfv.models.inputs import Series
 
@@ -37,12 +37,21 @@ class Stepper:
     of a step, the same on every rank.
     """
 
-    def __init__(self, backend: Backend, step_seconds: float, courant: float) -> None:
+    def __init__(
+        self, backend: Backend, step_seconds: float, courant: float, has_lags: bool = False
+    ) -> None:
         self._backend, self.courant, self.min_step = backend, courant, 0.0
         self._now = np.zeros(len(Clock))
         self.clock = backend.array(self._now.copy())
         self.guard = (self.clock, int(Clock.RUNNING))
         self.batch = min(max(int(_BATCH_SECONDS / step_seconds), 1), STRIDE)
+        #: The clock of the levels that lag, if any do.
+        self.slow = backend.array(self._now.copy()) if has_lags else None
+        self.batch = max(self.batch, MEETING) if has_lags else self.batch
+
+    def lags(self, marks: NDArray[np.bool_]) -> Lags | None:
+        """For an item kernel, some of whose cells may lag."""
+        return Lags(self._backend.array(marks.astype(np.uint8)), self.slow) if self.slow else None
 
     @property
     def time(self) -> float:
@@ -60,7 +69,7 @@ class Stepper:
     @property
     def rate(self) -> float:
         """The cells that the fastest signal crosses in a second."""
-        return float(self._now[Clock.RATE])
+        return float(self._now[[Clock.RATE, Clock.SLOW_RATE]].max())
 
     @property
     def is_limited(self) -> bool:
@@ -81,7 +90,7 @@ class Stepper:
     def has_collapsed(self) -> bool:
         """Whether the state is not finite, or allows only steps too short to go on with."""
         stalled = not self._now[Clock.RUNNING] and self.time < self._now[Clock.STOP]
-        return bool(stalled or self._now[Clock.RATE] * self.min_step > self.courant)
+        return bool(stalled or self.rate * self.min_step > self.courant)
 
     def bind_tick(self, limits: Sequence[StepLimit], first_step: float, min_step: float) -> Launch:
         """The launch that opens each step. Steps lengthen from `first_step` after each onset."""
@@ -97,6 +106,7 @@ class Stepper:
             courant=self.courant,
             min_step=self.min_step,
             first_step=first_step,
+            slow=self.slow,
         )
 
     def bind_plain_tick(
@@ -122,8 +132,10 @@ class Stepper:
         self.clock.set(self._now)
 
     def set_rate(self, rate: float) -> None:
-        self._now[Clock.RATE] = rate
+        self._now[Clock.RATE :] = rate, 0, 0
         self.clock.set(self._now)
+        if self.slow:
+            self.slow.set(self._now)
 
     def undo(self) -> None:
         """Go back to before the latest step."""
@@ -142,7 +154,10 @@ class Stepper:
         share: float = 1,
     ) -> None:
         """One batch towards `stop`, ending near `pause`. `take` gets its first step and count."""
-        most = min(most, self.batch, STRIDE - self.steps % STRIDE)
+        self._now[Clock.LAST], room = (
+            self.steps + most,
+            min(self.batch, STRIDE - self.steps % STRIDE),
+        )
         self._now[[Clock.STOP, Clock.FIRST, Clock.RUNNING, Clock.SHARE]] = (
             stop,
             self.steps,
@@ -151,7 +166,11 @@ class Stepper:
         )
         self.clock.set(self._now)
         expected = (min(stop, pause) - self.time) / self.step if self.step else 1
-        take(self.steps, max(round(min(expected, most)), 1) if stop > self.time else 0)
+        count = max(round(min(expected, room)), 1)
+        if self.slow:  # where levels meet must not depend on the machine
+            count += -(self.steps + count) % MEETING
+            count -= MEETING * (count > room)
+        take(self.steps, min(count, most) if stop > self.time else 0)
         self.read_clock()
 
 
@@ -161,9 +180,8 @@ class Forcing:
     There are `spare` amounts besides, for other kernels to fill.
     """
 
-    def __init__(
-        self, backend: Backend, stepper: Stepper, series: Sequence[Series], spare: int
-    ) -> None:
+    def __init__(self, clock: Array, series: Sequence[Series], spare: int = 0) -> None:
+        self.clock, backend = clock, clock.backend
         self.slot = {one: k for k, one in enumerate(series)}
         self.midpoints = backend.array(np.zeros(len(series)))
         self.amounts = backend.array(np.zeros(len(series) + spare))
@@ -177,7 +195,7 @@ class Forcing:
                 knots=backend.array(np.hstack([one.knots for one in series])),
                 starts=backend.array(np.cumsum([0, *lengths])),
                 search_depth=_search_depth(max(lengths)),
-                clock=stepper.clock,
+                clock=clock,
                 midpoints=self.midpoints,
                 amounts=self.amounts,
             )

@@ -11,7 +11,7 @@ from distfv.backends.atlas import Atlas
 from distfv.backends.layout import Cells
 from distfv.backends.stencil import INCLUSIVE, rectangles, split
 from distfv.grid import Box, Grid, Index
-from distfv.levels import children
+from distfv.levels import children, level_of
 from distfv.mesh import Mesh
 from distfv.parallel.exchange import Plan
 from distfv.parallel.share import Share, in_slabs
@@ -49,7 +49,7 @@ class Patchwork(Share):
     def __init__(self, mesh: Mesh, cuts: Cells, world: World, ghost: int) -> None:
         self.mesh, self.cuts, self.world, self.ghost = mesh, cuts, world, ghost
         self.grid, self.periodic, self.finest = mesh.grid, mesh.periodic, mesh.finest
-        self.has_gaps = mesh.has_gaps
+        self.has_gaps, self.lagging = mesh.has_gaps, mesh.lagging
         #: The numbers of this rank's blocks.
         self.mine = np.arange(cuts[world.rank], cuts[world.rank + 1])
         boxes = joined(mesh, self.mine)
@@ -109,7 +109,7 @@ class Patchwork(Share):
         places = np.add.outer(self._corners[blocks], offsets)
         is_real = np.ones(places.shape, bool)
         for k in np.flatnonzero(self.mesh.cells[blocks] < square.size):
-            is_real[k] = square.moved(self.mesh.extents[:, blocks[k]] - self.mesh.size).holds(
+            is_real[k] = Box(square.lo, tuple(self.mesh.extents[:, blocks[k]])).holds(
                 np.broadcast_arrays(*square.ranges())
             )
             places[k][~is_real[k]] = places[k].flat[0]
@@ -168,6 +168,9 @@ class Patchwork(Share):
     def locate(self, point: Sequence[float]) -> Index | None:
         return self.mesh.locate(point)
 
+    def levels(self, places: Cells) -> Cells:
+        return level_of(self.cells(places)[-1])
+
     def is_gap(self, cell: Index) -> bool:
         return bool(self.mesh.find(np.array(cell)) < 0)
 
@@ -205,9 +208,9 @@ class Patchwork(Share):
 
     def behind(self, axis: int, end: int, cells: Cells) -> Cells:
         cells = self.mesh.folded(cells)
-        # Numbers ascend along a side, as the blocks do.
-        found = np.searchsorted(self._numbers(self.along(axis, end)), self._numbers(cells))
-        return np.where(self.mesh.find(cells) < 0, -1, found)
+        order = np.argsort(numbers := self._numbers(self.along(axis, end)))
+        found = np.searchsorted(numbers, self._numbers(cells), sorter=order)
+        return np.where(self.mesh.find(cells) < 0, -1, np.r_[order, -1][found])
 
     def rows(self) -> Cells:
         spans = (box.grown(self.ghost).ranges()[-1].ravel() for box, _ in self._stored)

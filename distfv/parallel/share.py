@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from distfv.backends.layout import Cells, Layout
 from distfv.grid import Box, Grid, Index
@@ -24,6 +24,8 @@ class Share(ABC):
     finest = 0
     #: Whether parts of the grid have no cells at all.
     has_gaps = False
+    #: The number of coarse levels that take longer steps than the others.
+    lagging = 0
 
     def slabs(self) -> Iterator[tuple[Box, Box]]:
         """The patches, in pieces of a bounded size."""
@@ -41,6 +43,13 @@ class Share(ABC):
     def locate(self, point: Sequence[float]) -> Index | None:
         """The cell that holds a point, or None if the point is off the grid."""
         return self.grid.locate(point)
+
+    def levels(self, places: Cells) -> Cells:
+        """Of the cells, or ghost cells, at some places."""
+        return np.zeros_like(places)
+
+    def lags(self, places: ArrayLike) -> NDArray[np.bool_]:
+        return self.levels(np.asarray(places, np.int64)) < self.lagging
 
     def is_gap(self, cell: Index) -> bool:
         """Whether no rank has a cell that `locate` has given."""

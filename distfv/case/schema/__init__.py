@@ -40,7 +40,7 @@ from distfv.case.schema.ground import (
 )
 from distfv.case.schema.poisson import Equation, PoissonBoundary, Solver
 from distfv.case.schema.refine import Refine
-from distfv.case.schema.run import FloodOutput, Gauge, Grid, Output, Section, Time
+from distfv.case.schema.run import FloodOutput, FloodTime, Gauge, Grid, Output, Section, Time
 from distfv.case.schema.values import AnyCase, Listed, Table
 
 _MANY, _BODIES = Field(max_length=10_000), Field(max_length=255)
@@ -136,6 +136,7 @@ class Case(Common):
     pump: Annotated[list[Pump], Listed, _MANY] = []
     boundary: Boundary = Boundary()
     section: Annotated[list[Section], Listed, _MANY] = []
+    time: FloodTime
     output: FloodOutput = FloodOutput()
 
     @property

@@ -70,6 +70,11 @@ class Time(Table):
     """A shorter step ends the run. By default a flood's at 10 km/s, else 1e-9 of the first."""
 
 
+class FloodTime(Time):
+    local_steps: bool = True
+    """Whether the coarse levels of a refined grid may take longer steps than the fine ones."""
+
+
 def _among(*quantities: Any) -> Any:
     def check(names: list[str]) -> list[str]:
         known = [quantity.name for quantity in quantities]

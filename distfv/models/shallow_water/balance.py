@@ -16,7 +16,7 @@ from distfv.levels import Cells, lowered, raised
 from distfv.mesh import Mesh
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.problem import Flood
-from distfv.models.shallow_water.refinement import choose_mesh
+from distfv.models.shallow_water.refinement import choose_mesh, step_shares
 from distfv.models.shallow_water.start import Start
 from distfv.models.tiles import dilated
 from distfv.parallel.decomposition import Work, decompose
@@ -59,13 +59,14 @@ def read_start(flood: Flood, world: World, duration: float | None = None) -> Sta
 
     if flood.refinement:
         mesh = choose_mesh(flood.refinement, flood.grid, flood.periodic, flood.bed, world)
-        start = read_blocks(mesh, cuts := deal(mesh.cells, world.size))
+        full = mesh.cells * step_shares(mesh, mesh.lagging)
+        start = read_blocks(mesh, cuts := deal(full, world.size))
         if duration is None or world.size == 1:
             return start
         costs = _costs(start, duration)
         plain, levels = lowered(mesh.blocks)
         shares = (plain + mesh.extents / 2) / np.outer(flood.grid.cells, 1 << levels)
-        each = mesh.cells * costs[tuple((shares[::-1].T * costs.shape).astype(int).T)]
+        each = full * costs[tuple((shares[::-1].T * costs.shape).astype(int).T)]
         better, running = deal(each, world.size), np.r_[0, each.cumsum()]
         if not is_worthwhile(*(np.diff(running[x]).max() for x in (cuts, better))):
             return start

@@ -23,7 +23,7 @@ def _faces(start: Start) -> NDArray[np.uint8]:
     for row, step in zip(faces, layout.strides, strict=False):
         row[:-step][is_wall[:-step] | is_wall[step:]] = Face.SHUT
         if start.seams:
-            is_covered, is_lent = (start.seams.role == x for x in (Role.COVERED, Role.LENT))
+            is_covered, is_lent = start.seams.role == Role.COVERED, start.seams.role >= Role.LENT
             is_absent = is_covered[:-step] | is_covered[step:] | is_lent[:-step] & is_lent[step:]
             row[:-step][is_absent] = Face.ABSENT
     return faces

@@ -91,6 +91,7 @@ class Ledger:
                 crossed=fields.crossed,
                 cells=backend.array(edges),
                 books=self.tally.books,
+                lags=stepper.lags(share.lags(edges)),
             )
 
             boxes = [place for _, place in share.patches]

@@ -38,10 +38,10 @@ class FloodReadings(Readings):
             for x in np.transpose(share.layout.cells(np.array(places, int))).tolist()
         ]
         self._first_beds = self._beds(np.zeros(1))
-        self._gauges = Recorder(places, fields.buffers, stepper)
+        self._gauges = Recorder(places, fields.buffers, stepper, share.lags(places))
         self._faces, self._strands = (
-            Recorder(range(len(tally.numbers)), [tally.books] * 2, stepper)
-            for tally in (self.faces, self.strands)
+            Recorder(range(len(tally.numbers)), [tally.books] * 2, stepper, lags)
+            for tally, lags in ((self.faces, plan.sections.lags), (self.strands, False))
         )
 
     def launches(self, turn: int) -> list[Launch]:

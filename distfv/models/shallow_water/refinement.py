@@ -16,6 +16,9 @@ from distfv.mesh import Mesh
 from distfv.parallel.patchwork import joined
 from distfv.parallel.world import World
 
+#: What a lagging cell costs in each step that it sits out, and the least gain that is worth it.
+_LAG_COST, _WORTHWHILE = 0.03, 1.15
+
 Mask = NDArray[np.bool_]
 #: Says which blocks of a box pass, given their size.
 Test = Callable[[Box, int], Any]
@@ -47,6 +50,8 @@ class Refinement:
     rules: Sequence[Rule]
     #: The cells along a side of a block.
     block: int = 8
+    #: Whether coarse levels may take longer steps, where that promises to be quicker.
+    may_lag: bool = True
 
 
 def by_block(mask: Mask, size: int) -> Mask:
@@ -85,8 +90,26 @@ def choose_mesh(
     except InputError as error:  # every rank raises it at the same point
         error.is_shared = True
         raise
-    if bed.formula or not callable(bed.source):
-        return mesh
+    if callable(bed.source) and not bed.formula:
+        mesh = _with_data(mesh, bed, world)
+    lagging = _lagging_levels(mesh) if refinement.may_lag else 0
+    return mesh.lagged(lagging) if lagging else mesh
+
+
+def step_shares(mesh: Mesh, lagging: int) -> NDArray[np.float64]:
+    """A guess at the share of all steps that each block takes, with the cost of lagging.
+
+    Cut cells must keep the step of the level beside them.
+    """
+    return np.where(mesh.levels < lagging, 0.5 ** (mesh.finest - lagging) + _LAG_COST, 1)
+
+
+def _lagging_levels(mesh: Mesh) -> int:
+    costs = [mesh.cells @ step_shares(mesh, levels) for levels in range(max(mesh.finest, 1))]
+    return int(np.argmin(costs)) if min(costs) * _WORTHWHILE < costs[0] else 0
+
+
+def _with_data(mesh: Mesh, bed: Map, world: World) -> Mesh:
     has_data = _surveyed(mesh, lambda box, size: by_block(~np.isnan(bed(box)), size), world)
     with world.together():
         if not has_data.any():

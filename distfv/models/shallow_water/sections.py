@@ -115,6 +115,8 @@ class Sections:
         self._mine = mine = np.flatnonzero(share.holds(table := np.array(cells[: grid.ndim])))
         places, is_seam = share.places(table[:, mine]), parts[mine] >= len(lines)
         self._faces = np.array([np.where(is_seam, 3 * axes[mine], 1 + axes[mine]), places])
+        #: Which of this rank's faces are on the slow clock.
+        self.lags = share.lags(places)
         self._plain = int(np.count_nonzero(~is_seam))
         start.kind[places[~is_seam & (start.kind[places] == Kind.INNER)]] = Kind.WATCHED
 
@@ -123,7 +125,11 @@ class Sections:
 
     def bind(self, tally: Tally, fields: Fields, stepper: Stepper) -> list[Launch]:
         backend, ends = tally.books.backend, (0, self._plain, len(self._mine))
-        named = {"faces": backend.array(self._faces), "books": tally.books}
+        named = {
+            "faces": backend.array(self._faces),
+            "books": tally.books,
+            "lags": stepper.lags(self.lags),
+        }
         return [
             backend.ranges(book_faces, stepper.guard, crossed=field, **named)(first, stop)
             for field, (first, stop) in zip(

@@ -1,6 +1,8 @@
 """Extends the terrain behind each side of the grid, and binds the kernels that fill its ghosts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,15 @@ from distfv.backends.base import Array, Backend, Launch
 from distfv.backends.layout import Cells
 from distfv.errors import InputError
 from distfv.kernels import sides as kernels
-from distfv.kernels.forcing import Forced
 from distfv.kernels.limiters import generalised_minmod
 from distfv.kernels.sides import Given, Outside, Side
 from distfv.kernels.terrain import Kind
 from distfv.models.inputs import Profile
+from distfv.models.shallow_water.gears import Gear
 from distfv.models.shallow_water.rivers import Rivers
 from distfv.models.shallow_water.segments import Segment
 from distfv.models.shallow_water.start import Start
-from distfv.models.stepper import Forcing, Stepper
+from distfv.models.stepper import Forcing
 from distfv.parallel.ghosts import Ghosts, side_ghosts
 
 #: An open side holds the outside fully at its starting state once the depth changes by 1/8 a cell.
@@ -33,6 +35,7 @@ class _Group:
     cells: Cells
     outside: NDArray[np.float64]
     along: Cells
+    lags: bool
 
 
 class Sides:
@@ -42,11 +45,14 @@ class Sides:
         self._flood, self._groups = start.flood, list[_Group]()
         for ghosts in side_ghosts(start.share):
             for segment in segments:
-                if (
-                    segment.side == ghosts.side
-                    and (mine := np.isin(ghosts.along, segment.along)).any()
-                ):
-                    self._groups.append(_extend(start, ghosts.among(mine), segment))
+                if segment.side == ghosts.side:
+                    lags, mine = (
+                        start.share.lags(ghosts.cells),
+                        np.isin(ghosts.along, segment.along),
+                    )
+                    for is_slow in np.unique(lags[mine]).tolist():
+                        tables = _extend(start, ghosts.among(mine & (lags == is_slow)), segment)
+                        self._groups.append(_Group(segment, *tables, is_slow))
 
     def extend(self, field: NDArray[Any]) -> None:
         """Carry a field into the ghost cells."""
@@ -54,34 +60,30 @@ class Sides:
             field[group.cells[0]] = field[group.cells[1]]
 
     def bind(
-        self,
-        buffers: list[Array],
-        stepper: Stepper,
-        forcing: Forcing,
-        rivers: Rivers,
-        lowering: tuple[Forced, ...],
+        self, buffers: list[Array], gears: Sequence[Gear], rivers: Rivers
     ) -> list[list[Launch]]:
-        """The launches for each buffer."""
+        """The launches for each buffer. The second of the `gears` is that of lagging cells."""
         backend, launches = buffers[0].backend, [list[Launch]() for _ in buffers]
-        levels = {group.segment for group in self._groups if group.segment.boundary.level}
-        given = {
-            segment: _given(segment, forcing, backend)._replace(lowering=lowering)
-            for segment in levels
-        }
+
+        @cache
+        def given(segment: Segment, gear: Gear) -> Given:
+            return _given(segment, gear.forcing, backend)._replace(lowering=gear.lowering)
+
         for group in self._groups:
             segment, kind = group.segment, group.segment.boundary.type
+            gear = gears[group.lags]
             function: Any
             named: dict[str, Any]
             match kind:
                 case "level" | "wave":
                     function = kernels.level_side
-                    named = {"given": given[segment], "incoming": kind == "wave"}
+                    named = {"given": given(segment, gear), "incoming": kind == "wave"}
                 case "nested" | "tide":
-                    function, named = kernels.nested_side, {"given": given[segment]}
+                    function, named = kernels.nested_side, {"given": given(segment, gear)}
                 case "discharge":
                     group.outside[Outside.PLACE] = rivers.slots(segment, group.along)
                     function = kernels.discharge_side
-                    named = {"amounts": forcing.amounts, "clock": stepper.clock}
+                    named = {"amounts": gears[0].forcing.amounts, "clock": gears[0].clock}
                 case "normal-depth":
                     assert self._flood.friction is not None
                     function = kernels.normal_depth_side
@@ -91,7 +93,9 @@ class Sides:
             tables = backend.array(group.cells), backend.array(group.outside)
             for state, some in zip(buffers, launches, strict=True):
                 side = Side(state, *tables, segment.axis, segment.sign, self._flood.gravity)
-                some.append(backend.items(function, len(group.along), side=side, **named))
+                some.append(
+                    backend.items(function, len(group.along), guard=gear.guard, side=side, **named)
+                )
         return launches
 
 
@@ -108,7 +112,9 @@ def _given(segment: Segment, forcing: Forcing, backend: Backend) -> Given:
     return Given(forcing.midpoints, slots, flat, float(table.shape[2]))
 
 
-def _extend(start: Start, ghosts: Ghosts, segment: Segment) -> _Group:
+def _extend(
+    start: Start, ghosts: Ghosts, segment: Segment
+) -> tuple[Cells, NDArray[np.float64], Cells]:
     flood, boundary = start.flood, segment.boundary
     source = ghosts.mirror if boundary.type == "wall" else ghosts.edge
     for field in (start.bed, start.kind, start.roughness, *start.state):
@@ -118,7 +124,7 @@ def _extend(start: Start, ghosts: Ghosts, segment: Segment) -> _Group:
     if boundary.type == "wall":
         if flood.has_seals:
             start.kind[ghosts.cells[valid]] = Kind.SEALED
-        return _Group(segment, np.stack([ghosts.cells, source]), np.zeros((1, 1)), ghosts.along)
+        return np.stack([ghosts.cells, source]), np.zeros((1, 1)), ghosts.along
 
     ghosts = ghosts.among(valid)
     inner = np.where(start.kind[ghosts.inner] == Kind.NODATA, ghosts.edge, ghosts.inner)
@@ -140,7 +146,7 @@ def _extend(start: Start, ghosts: Ghosts, segment: Segment) -> _Group:
     elif isinstance(profile := boundary.level, Profile):
         places = np.arange(len(profile.places))
         outside[Outside.PLACE] = np.interp(segment.centres[ghosts.along], profile.places, places)
-    return _Group(segment, np.stack([ghosts.cells, ghosts.edge, inner]), outside, ghosts.along)
+    return np.stack([ghosts.cells, ghosts.edge, inner]), outside, ghosts.along
 
 
 def _continue_slope(

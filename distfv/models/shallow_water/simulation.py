@@ -14,7 +14,6 @@ from distfv.backends.layout import Cells
 from distfv.grid import Box
 from distfv.kernels.shallow_water import signal_rate
 from distfv.kernels.terrain import Role
-from distfv.levels import level_of
 from distfv.models.checksum import checksum
 from distfv.models.shallow_water.coverage import Coverage
 from distfv.models.shallow_water.fields import Fields
@@ -26,7 +25,7 @@ from distfv.models.shallow_water.readings import FloodReadings
 from distfv.models.shallow_water.start import Start
 from distfv.models.shallow_water.steps import Steps
 from distfv.models.stepped import SteppedModel
-from distfv.models.stepper import STRIDE, Forcing
+from distfv.models.stepper import STRIDE
 from distfv.models.views import OnSheet, Seamless, View, pixels_of
 from distfv.parallel.execution import Execution
 from distfv.parallel.patchwork import Patchwork
@@ -43,7 +42,9 @@ class Simulation(SteppedModel):
         share = start.share
         subdomain = share.sheet if isinstance(share, Patchwork) else share
         assert isinstance(subdomain, Subdomain)
-        super().__init__(subdomain, flood.real, backend, execution, flood.courant)
+        super().__init__(
+            subdomain, flood.real, backend, execution, flood.courant, has_lags=share.lagging > 0
+        )
         self.share, self.grid, self.census = share, flood.grid, start.census()
         if isinstance(share, Patchwork):
             self.native = replace(super().view(subdomain.grid.box), mesh=share.mesh)
@@ -52,10 +53,7 @@ class Simulation(SteppedModel):
         world, stepper, plan = self.subdomain.world, self.stepper, Plan(start)
         self._weather = weather = plan.weather
         with world.together():
-            series = [*weather.open(backend, plan.sides.extend), *plan.series]
-            forcing = Forcing(
-                backend, stepper, series, plan.rivers.amounts + plan.structures.amounts
-            )
+            weather.open(backend, plan.sides.extend)
             geometry = bind_geometry(flood, share, backend)
             self.fields = fields = Fields(start, backend, weather.streams.get("uplift"))
             self.buffers, self.readings = (
@@ -70,7 +68,7 @@ class Simulation(SteppedModel):
             "strands": self.readings.strands,
         }
         with world.together():
-            self._steps = steps = Steps(self, start, plan, fields, forcing, geometry)
+            self._steps = steps = Steps(self, start, plan, fields, geometry)
             self.replay = self._replay(
                 steps.turns(self.readings, self.ledger.book, self._execution.tune)
             )
@@ -172,7 +170,7 @@ class Simulation(SteppedModel):
             return self.fields.read(self.state, self.time, name, where)
         assert not isinstance(where, Box)
         first = where.reshape(len(where), -1)[:, 0]  # places come block by block
-        levels = level_of(self.share.cells(first)[-1]).reshape(-1, *[1] * self.grid.ndim)
+        levels = self.share.levels(first).reshape(-1, *[1] * self.grid.ndim)
         return np.where(np.isnan(self._values("depth", where)), np.nan, levels)
 
     def _signal_rates(self, box: Box) -> NDArray[Any]:

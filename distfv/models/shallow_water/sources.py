@@ -17,7 +17,7 @@ from distfv.levels import level_of
 from distfv.models.inputs import Series
 from distfv.models.shallow_water.problem import Flood, Inflow
 from distfv.models.shallow_water.start import Start
-from distfv.models.stepper import Forcing, StepLimit
+from distfv.models.stepper import Forcing, StepLimit, Stepper
 from distfv.parallel.share import Share
 
 
@@ -30,7 +30,7 @@ class Feed(NamedTuple):
 
 
 def bind_feeds(
-    feeds: Sequence[Feed], share: Share, field: Array | None, forcing: Forcing
+    feeds: Sequence[Feed], share: Share, field: Array | None, stepper: Stepper, forcing: Forcing
 ) -> Launch:
     """The launch that puts the sum of the feeds in a field.
 
@@ -58,6 +58,7 @@ def bind_feeds(
         cells=backend.array(cells),
         slots=table(slots),
         weights=table(weights),
+        lags=stepper.lags(share.lags(cells)),
     )
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from distfv.backends.base import Launch
 from distfv.backends.stencil import Boxes, Stencil, as_boxes, clipped, peeled
 from distfv.kernels.geometry import Geometry
-from distfv.kernels.shallow_water import Exchanges, flood_step, observe
-from distfv.kernels.terrain import Terrain
 from distfv.models.probes import Probes
 from distfv.models.replay import Phases
 from distfv.models.shallow_water.fields import Fields
+from distfv.models.shallow_water.gears import Gear
+from distfv.models.shallow_water.lagging import Lagging
 from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.readings import FloodReadings
 from distfv.models.shallow_water.sources import bind_feeds
@@ -35,70 +35,57 @@ class Steps:
     """Binds the kernels of a `model` to its fields."""
 
     def __init__(
-        self,
-        model: SteppedModel,
-        start: Start,
-        plan: Plan,
-        fields: Fields,
-        forcing: Forcing,
-        geometry: Geometry,
+        self, model: SteppedModel, start: Start, plan: Plan, fields: Fields, geometry: Geometry
     ) -> None:
-        flood, weather = start.flood, plan.weather
-        self._model, self._start, self._plan = model, start, plan
-        self._fields, self._forcing, self._seams = fields, forcing, start.seams
-        self._boxes = [place for _, place in start.share.patches]
-        self._setting: dict[str, Any] = {"geometry": geometry, "gravity": flood.gravity}
-        self._terrain = Terrain(
-            fields.bed,
-            weather.forced("uplift", forcing),
-            weather.forced("pressure", forcing),
-            fields.kind,
-            flood.nodata if start.has_nodata else None,
-            fields.faces,
-            start.is_deep,
-            fields.role,
+        self._model, self._start, self._plan, self._fields = model, start, plan, fields
+        self._seams, share, stepper = start.seams, start.share, model.stepper
+        series = [*plan.weather.series, *plan.series]
+        self._forcing = Forcing(
+            stepper.clock, series, plan.rivers.amounts + plan.structures.amounts
         )
-        self._exchanges = Exchanges(
-            weather.forced("rain", forcing),
-            fields.inflow,
-            bool(flood.structures),
-            fields.soil,
-            fields.remainder,
-            fields.crossed,
-            fields.passed,
-        )
-        #: The stencils of the update, and the cells that are given water.
+        gear = partial(Gear, start=start, fields=fields, geometry=geometry, weather=plan.weather)
+        fine = range(share.lagging, share.finest + 1)
+        self._gears = [gear(fine, forcing=self._forcing, slow=stepper.slow)]
+        self._lagging = None
+        if stepper.slow and self._seams:
+            self._gears.append(gear(range(share.lagging), forcing=Forcing(stepper.slow, series)))
+            self._lagging = Lagging(self._gears[1], self._gears[0], self._seams, fields)
+        #: The stencils that need to cover only wet cells, and the cells that are given water.
         self.stencils: list[tuple[Stencil, Part]] = []
-        self.springs = np.zeros((flood.grid.ndim, 0), np.int64)
+        self.springs = np.zeros((share.grid.ndim, 0), np.int64)
 
     def turns(self, readings: FloodReadings, book: Launch, tune: bool) -> list[Phases]:
         """The step that reads each of the two buffers. `book` is the ledger's launch."""
         model, plan, fields, forcing = self._model, self._plan, self._fields, self._forcing
-        stepper, transport = model.stepper, model.transport
-        tick = self._tick()
+        stepper, gears = model.stepper, self._gears
+        clock = [self._tick(), *(gear.forcing.evaluate for gear in gears)]
         probes = Probes([*plan.rivers.probed, *plan.structures.probed], model.share, model.backend)
         sharing, entries = plan.rivers.bind(forcing, probes)
         moving, ends = plan.structures.bind(readings.strands, stepper, forcing, probes)
         feeds = [*plan.sources.feeds(forcing), *entries, *ends]
         self.springs = np.hstack([self.springs, *(one.cells for one in feeds)])
-        feed = bind_feeds(feeds, model.share, fields.inflow, forcing)
-        lowering = plan.weather.lowering(forcing)
-        sides = plan.sides.bind(fields.buffers, stepper, forcing, plan.rivers, lowering)
+        clock += [
+            *sharing,
+            *moving,
+            bind_feeds(feeds, model.share, fields.inflow, stepper, forcing),
+        ]
+        sides = plan.sides.bind(fields.buffers, gears, plan.rivers)
         books = [book, *plan.sections.bind(readings.faces, fields, stepper)]
-        interior, rim = self._parts()
 
         def step(turn: int) -> Phases:
             send, receive = self._ghosts(turn)
+            interior, rim = self._updates(turn, tune)
             return [
-                ("probes", probes.bind(fields.buffers[turn], transport)),
+                ("probes", probes.bind(fields.buffers[turn], model.transport)),
                 ("send", send),
-                ("clock", [tick, forcing.evaluate, *sharing, *moving, feed]),
-                ("update", [self._update(turn, interior, tune, is_rim=False)] if interior else []),
+                ("clock", clock),
+                ("update", interior),
                 ("receive", receive),
                 ("sides", sides[turn]),
-                ("update", [self._update(turn, rim, tune, is_rim=True)]),
+                ("update", rim),
+                ("records", books),
                 ("seams", self._finish(turn)),
-                ("records", [*books, *readings.launches(1 - turn)]),
+                ("records", readings.launches(1 - turn)),
                 ("reduction", [model.agree_on_rate]),
             ]
 
@@ -106,11 +93,14 @@ class Steps:
 
     def observing(self, keeps_records: bool) -> list[Launch]:
         """The launches that take stock of a state that no step has left."""
-        model, records = self._model, self._fields.records if keeps_records else None
-        stencil = self._stencil(observe, state=model.state, terrain=self._terrain, records=records)
-        if not self._seams:
-            return [stencil]
-        return [stencil, *self._seams.bind_rate(model.state, model.stepper, None, **self._setting)]
+        state, lagging = self._model.state, self._lagging
+        launches = [x for gear in self._gears for x in gear.observing(state, keeps_records)]
+        if lagging:
+            launches += [
+                lagging.doubling(self._model.steps % 2, None),
+                *lagging.rating(state, None),
+            ]
+        return launches
 
     def _tick(self) -> Launch:
         flood, finest, steepest = self._start.flood, self._model.share.finest, self._start.steepest
@@ -119,7 +109,43 @@ class Steps:
         first = math.sqrt(fall / steepest) if steepest else math.inf
         return self._model.stepper.bind_tick(self._plan.limits, first, flood.shortest_step(finest))
 
-    def _parts(self) -> tuple[Part | None, Part]:
+    def _ghosts(self, turn: int) -> tuple[list[Launch], list[Launch]]:
+        state, transport, fast = self._fields.buffers[turn], self._model.transport, self._gears[0]
+        if not self._seams:
+            return bind_exchange(halo_plan(self._model.subdomain), state, transport)
+        send, receive = self._seams.copying(state, transport)
+        receive += fast.filling(turn, fast.levels)
+        return send, receive + (self._lagging.filling(turn) if self._lagging else [])
+
+    def _updates(self, turn: int, tune: bool) -> tuple[list[Launch], list[Launch]]:
+        """Of the cells that need no ghost cell, and of the rest."""
+        both: tuple[list[Launch], list[Launch]] = [], []
+        for gear in self._gears:
+            for is_rim, part in enumerate(self._parts(gear)):
+                if part:
+                    both[is_rim].append(stencil := gear.updating(turn, tune, bool(is_rim)))
+                    self.stencils.append((stencil, part))
+        return both
+
+    def _finish(self, turn: int) -> list[Launch]:
+        if not self._seams or not self._fields.passed:
+            return []
+        (fast, *slow), lagging, after = self._gears, self._lagging, self._fields.buffers[1 - turn]
+        launches = [lagging.saving(turn)] if lagging else []
+        launches += self._seams.passing(self._fields.passed, self._model.transport)
+        launches += [*fast.finishing(turn, fast.levels), *fast.rating(after, fast.guard)]
+        if lagging:
+            doubling = lagging.doubling(1 - turn, slow[0].guard)
+            self.stencils.append((doubling, partial(self._own, slow[0])))
+            launches += [*lagging.finishing(turn), doubling, *slow[0].rating(after, slow[0].guard)]
+            launches += lagging.rating(after, fast.guard)
+        return launches
+
+    def _own(self, gear: Gear, boxes: Boxes) -> Boxes:
+        share = self._model.share
+        return boxes[np.isin(share.levels(share.layout.index(boxes[:, 0].T)), gear.levels)]
+
+    def _parts(self, gear: Gear) -> tuple[Part | None, Part]:
         """The interior, if there is one, and the rim."""
         model, ndim = self._model, self._model.grid.ndim
         if not self._seams:
@@ -132,59 +158,12 @@ class Steps:
         is_cpu = model.backend.name == "cpu"
         margins, least = (_SEAM_RIM, _ROOMY) if is_cpu else (RIM, np.multiply(RIM, 3))
 
-        def part(number: int, boxes: Boxes) -> Boxes:
+        def part(is_rim: bool, boxes: Boxes) -> Boxes:
+            boxes = self._own(gear, boxes)
             is_roomy = (boxes[:, 1] - boxes[:, 0] >= least[:ndim]).all(axis=1)
             inner, outer = peeled(boxes[is_roomy], margins[:ndim])
-            return np.concatenate([boxes[~is_roomy], outer]) if number else inner
+            return np.concatenate([boxes[~is_roomy], outer]) if is_rim else inner
 
-        if (is_cpu or model.overlap) and len(part(0, as_boxes(self._boxes, ndim))):
-            return partial(part, 0), partial(part, 1)
-        return None, lambda boxes: boxes
-
-    def _ghosts(self, turn: int) -> tuple[list[Launch], list[Launch]]:
-        state, transport = self._fields.buffers[turn], self._model.transport
-        if self._seams:
-            return self._seams.bind_ghosts(state, self._terrain, transport)
-        return bind_exchange(halo_plan(self._model.subdomain), state, transport)
-
-    def _update(self, turn: int, part: Part, tune: bool, is_rim: bool) -> Stencil:
-        fields, terrain, exchanges = self._fields, self._terrain, self._exchanges
-        if self._seams and not is_rim:
-            terrain = terrain._replace(role=None, faces=fields.faces if terrain.is_walled else None)
-            exchanges = exchanges._replace(passed=None)
-        stencil = self._stencil(
-            flood_step,
-            guard=self._model.stepper.guard,
-            tune=tune,
-            state=fields.buffers[turn],
-            next_state=fields.buffers[1 - turn],
-            terrain=terrain,
-            records=fields.records,
-            exchanges=exchanges,
-            friction=fields.friction,
-            wind=self._plan.weather.wind(self._forcing),
-        )
-        self.stencils.append((stencil, part))
-        return stencil
-
-    def _finish(self, turn: int) -> list[Launch]:
-        if not self._seams:
-            return []
-        fields, stepper = self._fields, self._model.stepper
-        finish = self._seams.bind_finish(
-            fields.buffers[turn],
-            self._terrain,
-            stepper,
-            self._model.transport,
-            next_state=(after := fields.buffers[1 - turn]),
-            records=fields.records,
-            exchanges=self._exchanges,
-            friction=fields.friction,
-            **self._setting,
-        )
-        return [*finish, *self._seams.bind_rate(after, stepper, stepper.guard, **self._setting)]
-
-    def _stencil(self, function: Callable[..., None], **named: Any) -> Stencil:
-        model = self._model
-        named |= {"clock": model.stepper.clock, **self._setting}
-        return model.backend.stencil(function, self._boxes, model.real, **named)
+        if (is_cpu or model.overlap) and len(part(False, as_boxes(gear.boxes, ndim))):
+            return partial(part, False), partial(part, True)
+        return None, partial(self._own, gear)

@@ -34,7 +34,7 @@ class Structures:
 
     def __init__(self, start: Start) -> None:
         self._flood, share = start.flood, start.share
-        flood = start.flood
+        flood, self._lagging = start.flood, share.lagging
         with share.world.together():
             middles = [_middle(start, structure) for structure in flood.structures]
         order = sorted(range(len(middles)), key=lambda k: flood.structures[k].type)
@@ -65,9 +65,10 @@ class Structures:
         flood, backend = self._flood, probes.values.backend
         amount, probe = forcing.reserve(self.amounts), probes.values.shape[0] - len(self.probed)
         parts, launches, first = backend.array(self._parts(forcing)), [], 0
+        lags = stepper.lags(np.array([Box.of(x).level < self._lagging for x in self.probed]))
         for kind, some in groupby(self.owners, lambda k: flood.structures[k].type):
             slots = backend.array(np.array([first, probe + 2 * first, amount + first]))
-            strands = Strands(parts, slots, probes.values, forcing.amounts, tally.books)
+            strands = Strands(parts, slots, probes.values, forcing.amounts, tally.books, lags)
             named: dict[str, Any] = {"guard": stepper.guard, "strands": strands}
             count = len(list(some))
             if kind == "pump":

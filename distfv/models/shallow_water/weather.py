@@ -54,8 +54,8 @@ class Weather:
             )
         self.streams: dict[str, Stream] = {}
 
-    def open(self, backend: Backend, extend: Extender) -> list[Series]:
-        """Load the first frames, and return the series that must be evaluated at each step."""
+    def open(self, backend: Backend, extend: Extender) -> None:
+        """Load the first frames."""
         layout = self._maps.share.layout
         for name, source in self._given.items():
             if isinstance(source, ChangingMap):
@@ -64,6 +64,10 @@ class Weather:
                 read = partial(_read, self._maps, name != "rain", extend)
                 self.streams[name] = Stream(source, frames, read)
                 self.streams[name].seek(0)
+
+    @property
+    def series(self) -> list[Series]:
+        """Once it is open, those that must be evaluated at each step."""
         return [self._series(name) for name in self._given]
 
     @property
