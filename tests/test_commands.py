@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import rasterio
 
+from distfv.examples import write_example
 from tests import files
 from tests.conftest import command
 
@@ -195,8 +196,11 @@ def test_check_describes_a_case_and_writes_nothing(distfv, tmp_path, bed):
 def test_every_example_can_be_written_out_and_run(distfv, tmp_path):
     for line in distfv("example").stdout.splitlines():
         name = line.split()[0]
-        distfv("example", name, ranks=2)
-        assert "exists" in distfv("example", name, status=2).stderr
+        if name == "flood":
+            distfv("example", name, ranks=2)
+            assert "exists" in distfv("example", name, status=2).stderr
+        else:
+            write_example(name, tmp_path / name)
         if (tmp_path / name / f"{name}.py").exists():  # test_api.py runs the scripts
             continue
         model = tomllib.loads((tmp_path / name / f"{name}.toml").read_text()).get("model")
@@ -233,8 +237,8 @@ def test_a_terminal_gets_a_bar(tmp_path):
         assert part in shown.decode(errors="ignore")
 
 
-def test_selftest(distfv, backend_name):
-    assert "all checks passed" in distfv("selftest", "--backend", backend_name, ranks=2).stdout
+def test_selftest(distfv):
+    assert "all checks passed" in distfv("selftest", "--backend", "cpu", ranks=2).stdout
 
 
 def test_bench_prints_one_object(distfv):

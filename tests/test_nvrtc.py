@@ -21,6 +21,7 @@ from distfv.examples.synthetic import (
     catchment_storm,
     obstacle_course,
     radial_dam_break,
+    refined_course,
     stormy_sea,
     wet_storm,
 )
@@ -69,7 +70,7 @@ def compile_for_h100(text):
 def all_kernels(real):
     backend = CpuBackend()
     check_device(backend, real)
-    floods = [obstacle_course(real, nodata) for nodata in ("wall", "outflow")]
+    floods = [obstacle_course(real, "wall"), refined_course(real)]
     floods += [
         radial_dam_break(100, real),
         wet_storm(100, real),
@@ -84,7 +85,9 @@ def all_kernels(real):
     gases = [four_quadrants(2, 100, real), four_quadrants(3, 100, real), wind_tunnel(real)]
     for gas in [*gases, wind_tunnel(real, (9, 9), Scheme(reconstruction=Weno5()))]:
         open_model(gas, alone(), backend, Execution()).run(0.1)
-    for flow in (warm_wake(real), warm_wake(real, (21, 14), 0.05), taylor_green(200, real)):
+    # These kernels differ little between the precisions, and doubles need more registers.
+    flows = warm_wake(real, (21, 14), 0.05), taylor_green(200, real), warm_wake(real)
+    for flow in flows if real == "float64" else flows[:1]:
         open_model(flow, alone(), backend, Execution()).run(2)
     for velocities in ("D3Q19", "D3Q27"):
         choices = {"collision": "cumulant", "smagorinsky": 0.1, "is_half": real == "float32"}

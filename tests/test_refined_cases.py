@@ -21,7 +21,7 @@ grid.spacing = 4
 terrain.elevation = "dem.tif"
 friction.manning = 0.03
 initial.level = { expr = "where(x < 500040, 3.5, -1)" }
-refine = [{ level = 2, box = [[500060, 500090], [5200040, 5200060]] }]
+refine = [{ level = 2, box = [[500066, 500074], [5200049, 5200054]] }]
 gauge = [{ name = "town", at = [500070, 5200050] }]
 time.end = 20
 [output]
@@ -104,7 +104,7 @@ def test_blocks_without_data_are_left_out(job, valley):
 
 def test_results_restarts_and_the_next_run(distfv, tmp_path, valley):
     assert "level 2 " in distfv("check", "case.toml").stdout
-    distfv("run", "case.toml", "-o", "whole")
+    assert "longer steps" in distfv("run", "case.toml", "-o", "whole").stdout
     distfv("run", "case.toml", "-o", "parts", "--max-wall", 0, ranks=3, status=75)
     distfv("run", "case.toml", "-o", "parts", "--resume", ranks=5)
     files.assert_same_results(tmp_path / "parts", out := tmp_path / "whole")

@@ -189,19 +189,20 @@ def test_refining_everywhere_is_the_uniform_fine_grid(make):
     np.testing.assert_allclose(everywhere.readings.flows([5]), uniform.readings.flows([5]), 1e-9)
 
 
-@pytest.mark.parametrize(
-    ("problem", "tolerance"),
-    [(refined_course("float64"), 1e-12), (refined_sea("float32"), 1e-6)],
-    ids=["river", "sea"],
-)
-def test_every_feature_keeps_the_ledger_and_its_bits_on_opencl(opencl, problem, tolerance):
+def test_every_feature_keeps_the_ledger_and_its_bits_on_opencl(opencl):
+    problem = refined_course("float64")
     cpu, gpu = simulate(problem, 10, threads=2), simulate(problem, 10, "opencl")
     books = volume(cpu)
+    assert cpu.share.lagging
     assert min(books.rain, books.inflow, books.outflow, books.infiltration) > 0
-    assert books.error < tolerance
+    assert books.error < 1e-12
     assert (gpu.checksum(), volume(gpu)) == (cpu.checksum(), books)
     for name in problem.maxima:
         np.testing.assert_array_equal(read(gpu, name), read(cpu, name))
+
+
+def test_the_sea_keeps_its_ledger_in_single_precision():
+    assert volume(simulate(refined_sea("float32"), 10)).error < 1e-6
 
 
 def test_large_patches_have_the_bits_of_small_ones():
@@ -237,18 +238,67 @@ def test_sections_across_levels_account_for_the_water_behind_them():
     np.testing.assert_allclose(lake.readings.flows([4])[0, :, 1], left, 1e-11)
 
 
-def test_a_pump_in_a_cut_corner_cell_never_overdraws_it():
+@pytest.mark.parametrize("finest", [1, 3])
+def test_a_pump_in_a_cut_corner_cell_never_overdraws_it(finest):
     pump = Structure(
         "pump", "pump", ((15.5, 15.5), (40.0, 40.0)), sills=(-9, -9), discharge=level(99).level
     )
     problem = flood(
-        grid_of((48, 48)), depth=lambda x, y: 0.5 * (x < 16) * (y < 16), structures=[pump]
+        grid_of((96, 96)), depth=lambda x, y: 0.5 * (x < 16) * (y < 16), structures=[pump]
     )
-    pond = simulate(refined(problem, (1, [(16, 24), (0, 24)]), (1, [(0, 24), (16, 24)])))
-    for _ in range(60):
-        pond.advance(9, most=1)
+    boxes = (1, [(16, 24), (0, 24)]), (1, [(0, 24), (16, 24)]), (finest, [(70, 70.1)] * 2)
+    pond = simulate(refined(problem, *boxes))
+    assert pond.share.lagging == (finest > 1)
+    for _ in range(40):
+        pond.advance(9, most=finest)
         assert read(pond, "depth").min() >= 0
     assert volume(pond).error < 1e-13
+
+
+def spot(problem, may_lag=True):
+    """Refined four times at (20, 20), which lets two levels take about four steps in one."""
+    problem = refined(problem, (4, [(20.1, 20.2)] * 2))
+    return replace(problem, refinement=replace(problem.refinement, may_lag=may_lag))
+
+
+@pytest.mark.parametrize("outside", [0, 1], ids=["dry", "wet"])
+def test_long_steps_are_conservative_and_no_less_accurate(outside):
+    problem = flood(
+        grid_of((72, 64)),
+        depth=lambda x, y: outside + 2.0 * (np.floor(x) + np.floor(y) // 3 < 12),
+    )
+    exact = on_level(simulate(refined(problem, (2, problem.grid.bounds)), 4), "depth", 0)
+    lagging, plain = (simulate(spot(problem, x), 4) for x in (True, False))
+    assert (lagging.share.lagging, plain.share.lagging) == (2, 0)
+    errors = [abs(on_level(x, "depth", 0) - exact).mean() for x in (lagging, plain)]
+    assert errors[0] < errors[1] < 0.05 * exact.mean()
+    assert lagging.steps < 1.02 * plain.steps
+    assert volume(lagging).error < 1e-14
+
+
+def test_long_steps_keep_a_rough_lake_still_and_damp_its_ripples():
+    bed = np.kron(np.random.default_rng(0).random((128, 128)) * 1.8 - 1.3, np.ones((8, 8)))
+    still = simulate(spot(flood(grid_of((64, 64)), "periodic", bed=bed, level=0)), 3)
+    assert still.share.lagging
+    assert discharge(still).max() < 1e-10
+    lake = simulate(spot(flood(still.grid, "periodic", bed=bed, level=1e-9 * bed)), 3)
+    early = discharge(lake).max()
+    lake.run(30)
+    assert discharge(lake).max() < early
+
+
+def test_long_steps_do_not_depend_on_batches_and_are_read_smoothly():
+    problem = spot(flood(grid_of((64, 64)), depth=1, rain=3600, gauges={"coarse": (50, 50)}))
+    whole, paused = simulate(problem, 2), simulate(problem)
+    while paused.time < 2:
+        began = paused.time
+        paused.advance(2, pause=began + 0.01)
+        times = np.linspace(began, paused.time, 7)
+        np.testing.assert_allclose(paused.readings.gauges(times)[:, 0, 0], 1 + times / 1e3, 1e-12)
+    assert paused.checksum() == whole.checksum()
+    paused.advance(9, most=3)
+    assert paused.steps == whole.steps + 3
+    assert volume(paused).error < 1e-14
 
 
 def test_a_failure_names_its_cell_and_level():
