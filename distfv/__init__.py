@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distfv import linalg, ops, schemes
+    from distfv import fem, linalg, ops, schemes
     from distfv.api.arrays import open_results
     from distfv.api.simulation import Simulation
     from distfv.errors import InputError, SimulationError
@@ -27,6 +27,7 @@ __all__ = [
     "Simulation",
     "SimulationError",
     "State",
+    "fem",
     "linalg",
     "open_results",
     "ops",

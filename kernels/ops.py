@@ -3,7 +3,7 @@
 Each operation works on NumPy arrays and on tracing values. Both arms of `where` are evaluated.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from operator import add
 from typing import Any, TypeAlias
@@ -43,6 +43,13 @@ def keep(x: Value) -> Value:
 def total(terms: Iterable[Value]) -> Value:
     """The sum of some terms, added in order."""
     return reduce(add, terms)
+
+
+def fold(start: Value, stop: Value, step: Callable[[Value, Value], Value]) -> Value:
+    """From zero, `step(k, so_far)` for each k from `start` up to `stop`. Only in item kernels."""
+    if _traced(start):
+        return start.graph.fold(start, stop, step)
+    return reduce(lambda so_far, k: step(k, so_far), range(start, stop), 0.0)
 
 
 def fused(a: Value, b: Value, c: Value) -> Value:

@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from distfv.backends.layout import Layout
 from distfv.backends.stencil import Shape, Stencil, as_boxes
 from distfv.backends.tuning import fastest
-from distfv.codegen.graph import TraceError
+from distfv.codegen.graph import Node, TraceError
 from distfv.codegen.printer import STRIDES, Source
 from distfv.codegen.schedule import Schedule, marching_order
+from distfv.codegen.sweeps import Sweeps
 from distfv.codegen.trace import ArrayType, Kernel, map_arguments, trace
 from distfv.grid import Box, Index
 
@@ -129,6 +130,7 @@ class Backend(ABC):
         #: Of the libraries that drive the device.
         self.versions: dict[str, str] = {}
         self.kernels: dict[str, Kernel] = {}
+        self.element_kernels: dict[str, tuple[Kernel, Sweeps]] = {}
         self._programs: dict[str, Any] = {}
 
     def __str__(self) -> str:
@@ -154,15 +156,7 @@ class Backend(ABC):
     ) -> Callable[[int, int], Launch]:
         """The same, as a function that quickly binds it to the items from a start to a stop."""
         kernel, values = _trace(function, named, guard, 0, "float64")
-        source = self._item_source(kernel)
-        program = self._program(kernel, source)
-
-        def bind(start: int, stop: int) -> Launch:
-            given = values | {"start": start, "count": stop - start}
-            arguments = [given[name] for name in source.parameters]
-            return self._bind(program, kernel, None, arguments) if stop > start else nothing
-
-        return bind
+        return self._ranged(kernel, self._item_source(kernel), None, values)
 
     def stencil(
         self,
@@ -201,6 +195,40 @@ class Backend(ABC):
         )
         stencil.set_boxes(as_boxes(boxes, ndim))
         return stencil
+
+    def elements(
+        self,
+        function: Callable[..., None],
+        real: str,
+        lanes: int,
+        /,
+        guard: Guard | None = None,
+        **named: Any,
+    ) -> Callable[[int, int], Launch]:
+        """As `ranges`, for `function(element, **named)` on batches of `lanes` elements."""
+        traced: list[Sweeps] = []
+
+        @wraps(function)
+        def on_element(item: Node, chunks: Any, **given: Any) -> None:
+            traced.append(Sweeps(item.graph, real))
+            function(traced[0], **given)
+
+        kernel, values = _trace(on_element, named, guard, 0, real)
+        source, shape = self._element_source(kernel, traced[0], lanes)
+        self.element_kernels[source.text] = kernel, traced[0]
+        return self._ranged(kernel, source, shape, values)
+
+    def _ranged(
+        self, kernel: Kernel, source: Source, shape: Shape | None, values: dict[str, Any]
+    ) -> Callable[[int, int], Launch]:
+        program = self._program(kernel, source)
+
+        def bind(start: int, stop: int) -> Launch:
+            given = values | {"start": start, "count": stop - start}
+            arguments = [given[name] for name in source.parameters]
+            return self._bind(program, kernel, shape, arguments) if stop > start else nothing
+
+        return bind
 
     def record(self, launches: Sequence[Launch]) -> Launch:
         """One launch that replays several, none of which may wait for the device or use MPI."""
@@ -289,6 +317,15 @@ class Backend(ABC):
 
     @abstractmethod
     def _item_source(self, kernel: Kernel) -> Source: ...
+
+    @abstractmethod
+    def lanes(self, real: str, lines: int) -> int:
+        """The elements in a batch, if each has at most so many lines along an axis."""
+
+    @abstractmethod
+    def _element_source(
+        self, kernel: Kernel, traced: Sweeps, lanes: int
+    ) -> tuple[Source, Shape | None]: ...
 
     @abstractmethod
     def _shapes(self, schedule: Schedule) -> list[Shape]:

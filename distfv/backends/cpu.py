@@ -15,9 +15,10 @@ from distfv.backends import compiler
 from distfv.backends.base import Array, Backend, Launch, Mirror
 from distfv.backends.layout import Layout
 from distfv.backends.stencil import Shape
-from distfv.codegen import cpu
+from distfv.codegen import cpu, elements
 from distfv.codegen.printer import Source
 from distfv.codegen.schedule import Schedule
+from distfv.codegen.sweeps import Sweeps
 from distfv.codegen.trace import Kernel
 from distfv.errors import InputError
 from distfv.grid import Index
@@ -46,6 +47,7 @@ class CpuBackend(Backend):
 
     def __init__(self, threads: int = 1) -> None:
         super().__init__()
+        self._lanes: dict[str, int] = {}
         self._compiler = compiler.find_compiler()
         self._try_flags(_SCHEDULING, "#ifdef __clang__\n#error\n#endif\n")
         # By default idle threads spin for milliseconds, which makes two jobs on the same cores ten
@@ -96,6 +98,15 @@ class CpuBackend(Backend):
 
     def _item_source(self, kernel: Kernel) -> Source:
         return cpu.item_source(kernel)
+
+    def lanes(self, real: str, lines: int) -> int:
+        if real not in self._lanes:
+            self._compile(elements.lanes_source(real))(ctypes.byref(found := ctypes.c_int64()))
+            self._lanes[real] = found.value
+        return self._lanes[real]
+
+    def _element_source(self, kernel: Kernel, traced: Sweeps, lanes: int) -> tuple[Source, None]:
+        return elements.cpu_source(kernel, traced, lanes), None
 
     def _shapes(self, schedule: Schedule) -> list[Shape]:
         width, height = _tile(schedule)

@@ -10,9 +10,10 @@ import numpy as np
 from distfv.backends.base import Array, Backend, Launch
 from distfv.backends.layout import Layout
 from distfv.backends.stencil import Shape
-from distfv.codegen import gpu
+from distfv.codegen import elements, gpu
 from distfv.codegen.printer import Source
 from distfv.codegen.schedule import Schedule
+from distfv.codegen.sweeps import Sweeps
 from distfv.codegen.trace import Kernel
 from distfv.errors import InputError
 
@@ -55,6 +56,13 @@ class GpuBackend(Backend):
 
     def _item_source(self, kernel: Kernel) -> Source:
         return gpu.item_source(kernel, self.dialect)
+
+    def lanes(self, real: str, lines: int) -> int:
+        return elements.group_lanes(lines)
+
+    def _element_source(self, kernel: Kernel, traced: Sweeps, lanes: int) -> tuple[Source, Shape]:
+        shape = Shape(1, 1, 1, (elements.group_threads(traced, lanes), 1))
+        return elements.gpu_source(kernel, traced, lanes, self.dialect), shape
 
     def _shapes(self, schedule: Schedule) -> list[Shape]:
         return [

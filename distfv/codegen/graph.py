@@ -148,6 +148,12 @@ class Graph:
             raise TraceError("the first argument of where must be a comparison")
         return self.node("where", (condition, a, b), dtype)
 
+    def fold(self, start: Node, stop: Node, step: Callable[[Node, Node], Node]) -> Node:
+        """A loop in double precision. Loops do not nest."""
+        k = self.node("scalar", (), "int64", "fold_entry")
+        body = step(k, self.node("scalar", (), "float64", "fold_so_far"))
+        return self.node("fold", (start, self.cast(stop, "int64"), body), "float64")
+
     def apply(self, op: str, *operands: Any) -> Node:
         if op in _MIRRORED:
             op, operands = _MIRRORED[op], operands[::-1]

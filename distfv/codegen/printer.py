@@ -145,10 +145,16 @@ class Printer:
 
     def value(self, node: Node) -> str:
         """Print whatever `node` still needs, and return the text that stands for it."""
-        for x in walk([node], lambda x: x in self._held or self.read(x) is not None):
+
+        def is_leaf(x: Node) -> bool:
+            return x in self._held or x.op == "fold" or self.read(x) is not None
+
+        for x in walk([node], is_leaf):
             if x in self._held:
                 continue
-            if x.op == "constant":
+            if x.op == "fold":
+                self._held[x] = self._fold(x)
+            elif x.op == "constant":
                 self._held[x] = literal(x.detail, x.dtype)
             elif x.op == "scalar":
                 self._held[x] = f"{x.detail}_"
@@ -225,6 +231,14 @@ class Printer:
         for k, name in enumerate(BOX_COLUMNS if has_profiles else BOX_COLUMNS[:-1]):
             ctype = "int" if k else "int64"
             self.line(f"const {ctype} {name} = boxes[{len(BOX_COLUMNS)} * {number} + {k}];")
+
+    def _fold(self, node: Node) -> str:
+        start, stop, name = *map(self.value, node.args[:2]), self.label(node)
+        self.line(f"double {name} = 0;")
+        with self.block(f"for (int64 fold_entry_ = {start}; fold_entry_ < {stop}; ++fold_entry_)"):
+            self.line(f"const double fold_so_far_ = {name};")
+            self.line(f"{name} = {self.value(node.args[2])};")
+        return name
 
     def _compute(self, node: Node) -> str:
         if node.op == "table":

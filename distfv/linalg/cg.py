@@ -1,9 +1,12 @@
 """Conjugate gradients, for symmetric positive operators. Each makes one reduction an iteration."""
 
+from typing import Any
+
 from distfv.backends.base import Launch, nothing
 from distfv.kernels.linalg import krylov
 from distfv.linalg.krylov import QueuedKrylov
 from distfv.linalg.preconditioners import Diagonal
+from distfv.linalg.system import LaunchedSystem
 
 _NEEDS = "The operator may be singular, or not symmetric and positive: try gmres or bicgstab"
 
@@ -26,7 +29,9 @@ class FusedCg(QueuedKrylov):
             krylov.cg_scalars, 1, None, is_pointwise=isinstance(given, Diagonal), **tables
         )
         deciding = [space.transport.total(self._sums), choosing]
-        if isinstance(given, Diagonal):
+        if isinstance(self.system, LaunchedSystem):
+            self._opening, self._turns = self._launched_passes(deciding)
+        elif isinstance(given, Diagonal):
             self._opening, self._turns = self._whole_passes(deciding, given.divides)
         else:
             self._opening, self._turns = nothing, self._split_passes(deciding)
@@ -47,6 +52,28 @@ class FusedCg(QueuedKrylov):
         ]
         opening = [*space.exchange(self._r, reach), beginning]
         return space.recorded(opening), [*map(space.recorded, turns)]
+
+    def _launched_passes(self, deciding: list[Launch]) -> tuple[Launch, list[Launch]]:
+        space, given, (p, s) = self._space, self._preconditioner, self._p
+        named: dict[str, Any] = {"operator": self.system.operator, "sums": self._sums}
+        opening: Launch = nothing
+        if isinstance(given, Diagonal):
+            u, r, divides, preconditioning = self._vector(), None, given.divides, []
+            opening = space.stencil(krylov.cg_begin, divides=divides, r=self._r, u=u, **named)
+            measuring = space.stencil(krylov.cg_energy, self._running, u=u, **named)
+        else:
+            u, r, divides = self._vector(given.real), self._r, False
+            preconditioning = given.bind(r, u, self._running)
+            measuring = space.stencil(krylov.cg_measure, self._running, r=r, u=u, p=p, s=s, **named)
+        named |= {"divides": divides, "slots": self._slots, "chain": (self.x, u, p, s), "r": r}
+        iteration = [
+            *preconditioning,
+            *self.system.prepare(u, self._running),
+            measuring,
+            *deciding,
+            space.stencil(krylov.cg_advance, self._stepping, **named),
+        ]
+        return opening, [space.recorded(iteration)]
 
     def _split_passes(self, deciding: list[Launch]) -> list[Launch]:
         space, reach, u = self._space, self.system.reach, self._vector(self._preconditioner.real)

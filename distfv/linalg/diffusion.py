@@ -19,7 +19,7 @@ from distfv.maps import Map, Values, as_map
 from distfv.parallel.reader import MapReader
 
 #: Sampling a balanced source on the grid leaves no more than this share of it unbalanced.
-_MOST_IMBALANCE = 0.02
+MOST_IMBALANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class DiscreteDiffusion:
             shares = self._regions.imbalances(values)
             worst = int(abs(shares).argmax())
             with world.together():
-                if abs(shares[worst]) > _MOST_IMBALANCE:
+                if abs(shares[worst]) > MOST_IMBALANCE:
                     self._refuse(
                         self.is_open & (self._regions.numbers == worst),
                         f"there is no solution: no side holds a value in the region of {{}}, so "

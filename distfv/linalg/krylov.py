@@ -63,7 +63,7 @@ class Krylov(ABC):
         finding = space.stencil(
             find_residual, operator=system.operator, b=self.b, x=self.x, r=self._r, sums=sums
         )
-        self._squares = space.totals([*space.exchange(self.x, system.reach), finding], sums)
+        self._squares = space.totals([*system.prepare(self.x), finding], sums)
         self.latest = Convergence(0, math.nan, 1)
         self._prepare()
 

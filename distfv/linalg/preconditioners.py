@@ -7,7 +7,7 @@ import numpy as np
 from distfv.backends.base import Array, Guard, Launch
 from distfv.kernels.linalg.operators import Operator
 from distfv.kernels.linalg.smoothing import amplify, chebyshev_weights, divide, relax
-from distfv.linalg.system import System
+from distfv.linalg.system import LaunchedSystem, System
 
 
 class Preconditioner(Protocol):
@@ -33,29 +33,42 @@ class Diagonal:
 class Chebyshev:
     """A polynomial of the operator. It makes no reduction, so it pays where those are slow."""
 
-    #: With an odd number it stays positive even if the largest eigenvalue was underestimated.
-    _SWEEPS = 5
     _POWER_STEPS = 12
 
-    def __init__(self, system: System[Operator]) -> None:
-        self._system, self.real, self._spare = system, system.space.real, system.space.vector()
-        largest = 1.1 * self._largest_eigenvalue()
-        self._weights = chebyshev_weights(largest / 40, largest, self._SWEEPS)
+    def __init__(
+        self,
+        system: System[Operator],
+        largest: float | None = None,
+        sweeps: int = 5,
+        span: float = 40,
+    ) -> None:
+        """It damps the eigenvalues of A / diagonal from the `largest` to a `span` times less.
+
+        With an odd number of sweeps it stays positive even if the largest was underestimated. Only
+        an operator that stores its image can take an even number.
+        """
+        self._system, self.real = system, system.space.real
+        self._spare = None if isinstance(system, LaunchedSystem) else system.space.vector()
+        largest = 1.1 * (largest or self._largest_eigenvalue())
+        self._weights = chebyshev_weights(largest / span, largest, sweeps)
 
     def bind(self, r: Array, u: Array, guard: Guard | None) -> list[Launch]:
-        system, (first, *weights), other = self._system, self._weights, self._spare
-        launches = Diagonal(system, weight=first).bind(r, u, guard)
-        for weight in weights:
+        launches = Diagonal(self._system, weight=self._weights[0]).bind(r, u, guard)
+        return launches + self.improve(r, u, guard, first=1)
+
+    def improve(self, r: Array, u: Array, guard: Guard | None, first: int = 0) -> list[Launch]:
+        """The sweeps from the `first` on, from what u holds."""
+        system, other, launches = self._system, self._spare, []
+        for weight in self._weights[first:]:
             named = {"operator": system.operator, "weight": weight, "r": r, "u": u, "next_u": other}
-            launches += system.space.exchange(u, system.reach)
-            launches.append(system.space.stencil(relax, guard, **named))
-            u, other = other, u
+            launches += [*system.prepare(u, guard), system.space.stencil(relax, guard, **named)]
+            u, other = (other, u) if other else (u, None)
         return launches
 
     def _largest_eigenvalue(self) -> float:
         """Of A / diagonal, from a rough vector that is the same however the grid is cut."""
         system, space = self._system, self._system.space
-        pair, sums = (self._spare, space.vector()), space.table(1)
+        pair, sums = (self._spare or space.vector(), space.vector()), space.table(1)
         for slab in space.layout.box.slabs():
             numbers = np.ravel_multi_index(slab.ranges()[::-1], space.subdomain.grid.box.shape)
             for row in range(space.rows):
@@ -63,7 +76,7 @@ class Chebyshev:
         steps = [
             space.totals(
                 [
-                    *space.exchange(x, system.reach),
+                    *system.prepare(x),
                     space.stencil(amplify, operator=system.operator, x=x, image=image, sums=sums),
                 ],
                 sums,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from distfv.backends.base import Array
 from distfv.errors import InputError, nearest
 from distfv.grid import Grid
+from distfv.kernels.linalg.operators import Operator
 from distfv.linalg.basis import History
 from distfv.linalg.cg import FusedCg, PipelinedCg
 from distfv.linalg.diffusion import Diffusion, DiscreteDiffusion
@@ -19,6 +20,7 @@ from distfv.linalg.multigrid import Multigrid, cycle_precision
 from distfv.linalg.preconditioners import Chebyshev, Diagonal, Preconditioner
 from distfv.linalg.space import Space
 from distfv.linalg.stencil import DiscreteStencil, Stencil, each_component
+from distfv.linalg.system import System
 from distfv.linalg.unsymmetric import Bicgstab, Gmres
 from distfv.maps import Map, Values
 from distfv.parallel.decomposition import decompose
@@ -118,12 +120,50 @@ class Solver:
         return system.solution()
 
 
-class LinearSystem:
-    """The stages of a solve. Every method is collective.
+class Solving:
+    """What the stages of a solve share on a grid and on elements. Every method is collective.
 
     The device sees b and x divided by a power of two near the largest of b, so that their squares
-    fit any precision.
+    fit any precision. Iterations may have to carry news `across` so many unknowns.
     """
+
+    def __init__(
+        self,
+        system: System[Operator],
+        preconditioner: Preconditioner,
+        settings: Settings,
+        across: int,
+    ) -> None:
+        self.krylov = METHODS[settings.method][0](system, preconditioner)
+        self._history = History(self.krylov, settings.history) if settings.history else None
+        tolerance = _TOLERANCES[system.space.real]
+        self.aim = Aim(
+            settings.tolerance or tolerance,
+            most_iterations=settings.max_iterations or 1000 + 50 * across,
+            at_worst=0 if settings.tolerance else math.sqrt(tolerance),
+        )
+        self._unit, self._is_guessed, self._is_used = 1.0, False, False
+
+    def solve(self) -> None:
+        x, is_stale = self.krylov.x, self._is_used and not self._is_guessed
+        self._is_used = True
+        if self._history and not self._is_guessed:
+            self._history.solve(self.aim)
+            return
+        if is_stale:
+            x.clear()
+        self.krylov.solve(self.aim)
+
+    def _choose_unit(self, b: NDArray[np.float64]) -> float:
+        """For a new right-hand side, which has no guess yet."""
+        world = self.krylov.system.space.world
+        largest = max(world.everyones(max(b.max(initial=0), -b.min(initial=0))))
+        self._unit, self._is_guessed = 2.0 ** math.frexp(largest)[1], False
+        return self._unit
+
+
+class LinearSystem(Solving):
+    """On a grid."""
 
     def __init__(
         self,
@@ -149,37 +189,19 @@ class LinearSystem:
         )
         self.name = settings.preconditioner or ("multigrid" if self.discrete.network else "jacobi")
         self.preconditioner = self._preconditioner(settings.method)
-        self.krylov = METHODS[settings.method][0](self.discrete.system, self.preconditioner)
-        self._history = History(self.krylov, settings.history) if settings.history else None
-        most = 1000 + 50 * max(grid.cells) * (self.name != "multigrid")
-        self.aim = Aim(
-            settings.tolerance or _TOLERANCES[real],
-            most_iterations=settings.max_iterations or most,
-            at_worst=0 if settings.tolerance else math.sqrt(_TOLERANCES[real]),
-        )
-        self._unit, self._is_guessed, self._is_used = 1.0, False, False
+        across = max(grid.cells) * (self.name != "multigrid")
+        super().__init__(self.discrete.system, self.preconditioner, settings, across)
 
     def load(self, sources: list[Map]) -> None:
         b = self._read(sources)
         self.discrete.load(b, sources[0].name)
-        largest = max(self.space.world.everyones(max(b.max(initial=0), -b.min(initial=0))))
-        self._unit, self._is_guessed = 2.0 ** math.frexp(largest)[1], False
+        self._choose_unit(b)
         self._put(self.krylov.b, b)
 
     def guess(self, values: list[Map]) -> None:
         x = self._read(values, getattr(self.discrete, "is_open", True))
         self._put(self.krylov.x, x)
         self._is_guessed = True
-
-    def solve(self) -> None:
-        x, is_stale = self.krylov.x, self._is_used and not self._is_guessed
-        self._is_used = True
-        if self._history and not self._is_guessed:
-            self._history.solve(self.aim)
-            return
-        if is_stale:
-            x.clear()
-        self.krylov.solve(self.aim)
 
     def solution(self) -> Solution:
         space, found, box = self.space, self.krylov.latest, self.space.layout.box

@@ -1,14 +1,18 @@
 """An operator together with the vectors that it acts on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, TypeVar
 
 from distfv.backends.base import Array, Guard, Launch
-from distfv.kernels.linalg.operators import Operator
+from distfv.kernels.linalg.operators import Operator, Stored
 from distfv.kernels.linalg.vectors import apply
 from distfv.linalg.space import Space
 
 T = TypeVar("T", bound=Operator, covariant=True)
+#: Gives the launches that make the second vector a linear function of the first.
+Product = Callable[[Array, Array, Guard | None], list[Launch]]
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,24 @@ class System(Generic[T]):
     operator: T
     reach: int = 1
 
+    def prepare(self, x: Array, guard: Guard | None = None) -> list[Launch]:
+        """The launches after which the operator can act on x."""
+        return self.space.exchange(x, self.reach)
+
     def bind(self, x: Array, image: Array, guard: Guard | None = None) -> list[Launch]:
         applying = self.space.stencil(apply, guard, operator=self.operator, x=x, image=image)
-        return [*self.space.exchange(x, self.reach), applying]
+        return [*self.prepare(x, guard), applying]
+
+
+class LaunchedSystem(System[Stored]):
+    """An operator that launches of its own apply, so that kernels find its image in memory.
+
+    `diagonal` has one row, which is infinite where there is no unknown.
+    """
+
+    def __init__(self, space: Space, product: Product, diagonal: Array) -> None:
+        super().__init__(space, Stored(space.vector(), diagonal))
+        self._bound = cache(lambda x, guard: product(x, self.operator.image, guard))
+
+    def prepare(self, x: Array, guard: Guard | None = None) -> list[Launch]:
+        return self._bound(x, guard)

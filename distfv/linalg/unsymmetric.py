@@ -35,7 +35,7 @@ class Bicgstab(QueuedKrylov):
             named = {"operator": self.system.operator, "sums": self._sums, "u": before}
             return [
                 *self._preconditioner.bind(direction, y, guard),
-                *space.exchange(y, self.system.reach),
+                *self.system.prepare(y, guard),
                 space.stencil(krylov.bicgstab_image, guard, y=y, w=w, r=r, **named),
                 *find(length),
                 space.stencil(

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from enum import IntEnum, auto
 
-from distfv.kernels.linalg.operators import Operator, Vector
+from distfv.kernels.linalg.operators import Operator, Stored, Vector
 from distfv.kernels.linalg.vectors import added, assign, dot, jacobi
 from distfv.kernels.ops import Memory, Value, store, where
 
@@ -134,13 +134,17 @@ def cg_pass(
 def _keep(operator: Operator, divides: bool, sums: Memory, u: Vector, memory: Memory) -> None:
     pairs = zip(u, operator.diagonal(), strict=True)
     r = [where(d < math.inf, d * one, 0) for one, d in pairs] if divides else u
-    for slot, pair in enumerate([(r, r), (r, u), (u, operator(u))]):
-        dot(sums, slot, *pair)
+    dot(sums, Sum.RR, r, r)
+    dot(sums, Sum.RU, r, u)
+    if not isinstance(operator, Stored):
+        dot(sums, Sum.UW, u, operator(u))
     assign(memory, u)
 
 
-def cg_measure(operator: Operator, sums: Memory, r: Memory, u: Memory, p: Memory) -> None:
-    vectors = {"R": r, "U": u, "P": p, "W": operator([*u]), "S": operator([*p])}
+def cg_measure(
+    operator: Operator, sums: Memory, r: Memory, u: Memory, p: Memory, s: Memory | None = None
+) -> None:
+    vectors = {"R": r, "U": u, "P": p, "W": operator([*u]), "S": operator([*p]) if s is None else s}
     for slot in Sum:
         dot(sums, slot, *(vectors[letter] for letter in slot.name))
 
@@ -149,6 +153,33 @@ def cg_descend(
     operator: Operator, slots: Memory, x: Memory, r: Memory, u: Memory, p: Memory, next_p: Memory
 ) -> None:
     assign(r, added(r, -slots[Slot.ALPHA], operator(_descend(slots, u, p, next_p, x))))
+
+
+# The same for an operator that stores w. It is applied once an iteration, so s is kept up from w.
+
+
+def cg_energy(operator: Stored, sums: Memory, u: Memory) -> None:
+    dot(sums, Sum.UW, u, operator.image)
+
+
+def cg_advance(
+    operator: Stored,
+    divides: bool,
+    slots: Memory,
+    sums: Memory,
+    chain: Sequence[Memory],
+    r: Memory | None,
+) -> None:
+    """`chain` is x, u, p and s. Without r, the preconditioner is pointwise."""
+    x, u, p, s = chain
+    _descend(slots, u, p, p, x)
+    image = added(operator(), slots[Slot.BETA], s)
+    assign(s, image)
+    if r is None:
+        left = added(u, -slots[Slot.ALPHA], jacobi(operator, image, divides))
+        _keep(operator, divides, sums, left, u)
+    else:
+        assign(r, added(r, -slots[Slot.ALPHA], image))
 
 
 # Pipelined CG (Ghysels and Vanroose 2014): recurrences for u and w leave m = M w and n = A m to be

@@ -81,3 +81,16 @@ class Custom(NamedTuple):
 
     def diagonal(self) -> Vector:
         return [*self.diagonals]
+
+
+class Stored(NamedTuple):
+    """The image that other launches have just made of the vector that a kernel will ask about."""
+
+    image: Memory
+    diagonals: Memory
+
+    def __call__(self, x: Vector = ()) -> Vector:
+        return [where(self.diagonals[0] < math.inf, y, 0) for y in self.image]
+
+    def diagonal(self) -> Vector:
+        return [self.diagonals[0]] * len(self.image)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from distfv.kernels.linalg.operators import Couplings, Operator
+from distfv.kernels.linalg.operators import Couplings, Operator, Stored
 from distfv.kernels.linalg.vectors import added, assign, dot, jacobi
 from distfv.kernels.ops import Memory, Value, shift, to_index, total, where
 
@@ -25,9 +25,10 @@ def divide(operator: Operator, divides: bool, weight: Value, r: Memory, u: Memor
     assign(u, [weight * x for x in jacobi(operator, r, divides)])
 
 
-def relax(operator: Operator, weight: Value, r: Memory, u: Memory, next_u: Memory) -> None:
+def relax(operator: Operator, weight: Value, r: Memory, u: Memory, next_u: Memory | None) -> None:
+    """Without `next_u`, in place."""
     left = [a - b for a, b in zip(r, operator([*u]), strict=True)]
-    assign(next_u, added(u, weight, jacobi(operator, left)))
+    assign(u if next_u is None else next_u, added(u, weight, jacobi(operator, left)))
 
 
 def amplify(operator: Operator, x: Memory, image: Memory, sums: Memory) -> None:
@@ -35,6 +36,26 @@ def amplify(operator: Operator, x: Memory, image: Memory, sums: Memory) -> None:
     result = jacobi(operator, operator([*x]))
     assign(image, result)
     dot(sums, 0, result, result)
+
+
+def lanczos(operator: Stored, factors: Memory, v: Memory, other: Memory, sums: Memory) -> None:
+    """Makes `other` a mix of A v / diagonal, v and itself. Sums v.A v, and its weighted square."""
+    image, d = operator(), operator.diagonals[0]
+    mix = added(added([factors[2] * x for x in other], factors[1], v), factors[0] / d, image)
+    dot(sums, 0, v, image)
+    dot(sums, 1, mix, [where(d < math.inf, d * x, 0) for x in mix])
+    assign(other, mix)
+
+
+def share_residual(operator: Stored, shares: Memory | None, r: Memory, left: Memory) -> None:
+    """What A u leaves of r, divided among the elements at each node."""
+    share = where(operator.diagonals[0] < math.inf, 1 if shares is None else shares[0], 0)
+    assign(left, [share * (a - b) for a, b in zip(r, operator.image, strict=True)])
+
+
+def correct(operator: Stored, shares: Memory | None, u: Memory) -> None:
+    """Adds the mean of the corrections that the elements have left in the operator's image."""
+    assign(u, added(u, 1 if shares is None else shares[0], operator()))
 
 
 class Level(NamedTuple):

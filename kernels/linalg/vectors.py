@@ -35,6 +35,10 @@ def find_residual(operator: Operator, b: Memory, x: Memory, r: Memory, sums: Mem
     assign(r, left)
 
 
+def clear(target: Memory) -> None:
+    assign(target, [0.0] * len(target))
+
+
 def copy(source: Memory, target: Memory) -> None:
     assign(target, source)
 

@@ -1,0 +1,1 @@
+"""Continuous Lagrange elements on hexahedra, without matrices. `distfv.fem` is their interface."""

@@ -1,0 +1,1 @@
+"""Lagrange elements on hexahedra: their bases, and their operators by sum factorisation."""
