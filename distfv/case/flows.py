@@ -1,4 +1,4 @@
-"""From the keys of a case to a viscous flow, or to Poisson's equation."""
+"""From the keys of a case to a viscous flow."""
 
 import math
 from collections.abc import Sequence
@@ -6,17 +6,14 @@ from pathlib import Path
 
 from distfv.case import schema
 from distfv.case.maps import build_map
-from distfv.case.schema import flow, poisson
+from distfv.case.schema import flow
 from distfv.case.schema.bodies import Body as BodyKeys
 from distfv.case.shapes import build_shape
 from distfv.errors import InputError
 from distfv.grid import Grid
-from distfv.linalg.diffusion import Diffusion, Dirichlet, Neumann, Side
-from distfv.linalg.solver import Settings
 from distfv.maps import Map
 from distfv.models.flow import Body, Flow, FlowSide, Scalar
 from distfv.models.lattice.problem import LatticeFlow
-from distfv.models.poisson import Poisson
 from distfv.precision import REALS
 
 
@@ -45,7 +42,7 @@ def build_flow(case: schema.FlowCase, grid: Grid, folder: Path) -> Flow:
         case.fluid.viscosity,
         velocity,
         sides,
-        _bodies(case.body, grid, folder),
+        build_bodies(case.body, grid, folder),
         [
             build_map(f"fluid.force[{k}]", x, grid, folder)
             for k, x in enumerate(case.fluid.force or ())
@@ -76,22 +73,7 @@ def on_lattice(case: schema.FlowCase, flow: Flow) -> LatticeFlow:
     )
 
 
-def build_poisson(case: schema.PoissonCase, grid: Grid, folder: Path) -> Poisson:
-    def side(name: str, given: poisson.PoissonSide) -> Side:
-        kind = Dirichlet if given.type == "dirichlet" else Neumann
-        value = build_map(f"boundary.{name}.value", given.value, grid, folder)
-        return given.type if given.type == "periodic" else kind(value)
-
-    maps = {key: build_map(f"equation.{key}", x, grid, folder) for key, x in case.equation}
-    distances = [body.distance for body in _bodies(case.body, grid, folder)]
-    solid = Map("body", lambda box: sum(x.finite(grid, box) <= 0 for x in distances))
-    sides = {name: side(name, given) for name, given in case.boundary if given}
-    operator = Diffusion(maps["diffusivity"], maps["absorption"], solid, sides)
-    settings = Settings(**dict(case.solver))
-    return Poisson(grid, operator, maps["source"], settings, case.gauges, REALS[case.precision])
-
-
-def _bodies(bodies: Sequence[BodyKeys], grid: Grid, folder: Path) -> list[Body]:
+def build_bodies(bodies: Sequence[BodyKeys], grid: Grid, folder: Path) -> list[Body]:
     return [
         Body(
             body.name or f"body {k + 1}",

@@ -6,12 +6,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from distfv.backends.base import Backend
 from distfv.backends.layout import Layout
+from distfv.cli.bench_elements import ELEMENTS, measure_elements
 from distfv.cli.bench_solvers import SOLVES, measure_solve
 from distfv.cli.opening import describe_ranks
 from distfv.errors import InputError
@@ -27,7 +29,7 @@ from distfv.precision import REALS
 from distfv.runs.summary import machinery
 
 BENCHMARKS = {**synthetic.BENCHMARKS, **gases.BENCHMARKS, **liquids.BENCHMARKS}
-NAMES = (*BENCHMARKS, *SOLVES, "copy")
+NAMES = (*BENCHMARKS, *SOLVES, *ELEMENTS, "copy")
 
 _REPEATS = 3
 _STEPS = 32
@@ -39,13 +41,15 @@ class Bench:
     backend: Backend
     cells: int
     execution: Execution
+    degree: int | None = None
 
     def measure(self, name: str, precision: str) -> dict[str, Any]:
         real = REALS[precision]
-        if name in SOLVES:
+        if name in SOLVES or name in ELEMENTS:
             transport = open_transport(self.execution.transport, self.world, self.backend)
             graphs = self.execution.graphs
-            found = measure_solve(name, self.cells, real, transport, graphs, self._timed, _REPEATS)
+            measure = measure_solve if name in SOLVES else partial(measure_elements, self.degree)
+            found = measure(name, self.cells, real, transport, graphs, self._timed, _REPEATS)
         else:
             found = self._copy(real) if name == "copy" else self._model(name, real)
         return {"name": name, "precision": precision, **found}
@@ -129,19 +133,26 @@ def run_benchmarks(
     precision: str | None,
     execution: Execution,
     as_json: bool,
+    degree: int | None = None,
 ) -> None:
     with world.together():
         if name and name not in NAMES:
             raise InputError(f"there is no benchmark {name!r}: choose from {', '.join(NAMES)}")
+        if degree and name and name not in ELEMENTS:
+            raise InputError(f"--degree goes only with {', '.join(ELEMENTS)}")
         if precision and precision not in REALS:
             raise InputError(f"--precision is one of {', '.join(REALS)}, not {precision!r}")
     backend = shared_backend(world, backend_name, REALS[precision or "double"])
     ranks = describe_ranks(world, backend)
-    cells = cells or world.roots(4096**2 * world.size if backend.pace > 1e9 else 1024**2)
-    bench, reports = Bench(world, backend, cells, execution), []
+    usual = world.roots(4096**2 * world.size if backend.pace > 1e9 else 1024**2)
+    reports = []
     if not as_json:
         print(ranks)
     for one in [name] if name else NAMES:
+        count = cells or usual
+        if one in ELEMENTS and not (name and cells):  # as many unknowns as the others have cells
+            count = max(count // (degree or ELEMENTS[one]) ** 3, 1)
+        bench = Bench(world, backend, count, execution, degree)
         for word in [precision] if precision else ["double"] if name else REALS:
             reports.append(report := bench.measure(one, word))
             bandwidth = f", {report['bandwidth']:.1f} GB/s" if "bandwidth" in report else ""

@@ -9,7 +9,7 @@ import numpy as np
 from distfv.errors import SimulationError
 from distfv.examples.liquids import cube
 from distfv.linalg.diffusion import Diffusion
-from distfv.linalg.solver import LinearSystem, Settings
+from distfv.linalg.solver import LinearSystem, Settings, Solving
 from distfv.maps import Map
 from distfv.parallel.transports import Transport
 from distfv.runs.summary import machinery
@@ -38,9 +38,28 @@ def measure_solve(
     grid, noise = cube(ndim, cells), np.random.default_rng(transport.world.rank)
     system = LinearSystem(grid, Diffusion(), settings, transport, real, graphs)
     system.load([Map("source", lambda box: noise.standard_normal(box.shape))])
+    found = timed_solves(system, bool(settings.max_iterations), timed, repeats)
+    each = found["seconds"] / found["steps"]
+    rate = grid.box.size / each
+    moved = {"bandwidth": rate * (_STREAMS * np.dtype(real).itemsize + 4) / 1e9}
+    return {
+        "cells": grid.box.size,
+        **found,
+        "rate": rate / 1e6,
+        "phase_seconds": {"solve": dict.fromkeys(("least", "mean", "most"), each)},
+        "checksum": "",
+        **(moved if name == "cg" else {}),
+        **machinery(transport),
+    }
+
+
+def timed_solves(
+    system: Solving, is_cut_short: bool, timed: Callable[..., float], repeats: int
+) -> dict[str, Any]:
+    """Collective: the median of some solves from zero, after one to warm up."""
 
     def solve() -> None:
-        with suppress(*[SimulationError] * bool(settings.max_iterations)):
+        with suppress(*[SimulationError] * is_cut_short):
             system.krylov.solve(system.aim)
 
     def once() -> float:
@@ -48,17 +67,4 @@ def measure_solve(
         return timed(solve)
 
     seconds, found = np.median([once() for _ in range(repeats + 1)][1:]), system.krylov.latest
-    each = seconds / found.iterations
-    rate = grid.box.size / each
-    moved = {"bandwidth": rate * (_STREAMS * np.dtype(real).itemsize + 4) / 1e9}
-    return {
-        "cells": grid.box.size,
-        "steps": found.iterations,
-        "residual": found.residual,
-        "seconds": seconds,
-        "rate": rate / 1e6,
-        "phase_seconds": {"solve": dict.fromkeys(("least", "mean", "most"), each)},
-        "checksum": "",
-        **(moved if name == "cg" else {}),
-        **machinery(transport),
-    }
+    return {"steps": found.iterations, "residual": found.residual, "seconds": seconds}

@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 
 @dataclass(eq=False)
 class Tensor:
-    """A value at each point. It is a `line` of nodes in the sweep that made it, or else `stored`."""
+    """A value at each point. It is a `line` of nodes in the sweep that made it, or is `stored`."""
 
     shape: Shape
     sweep: int = -1

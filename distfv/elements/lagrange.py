@@ -121,7 +121,7 @@ class Lagrange:
         return space
 
     def rule(self, kind: str = "gauss", points: int | None = None) -> tuple[Axis, ...]:
-        """By default, Gauss's with the points that make the mass exact on elements up to order 2."""
+        """By default, Gauss's with enough points for an exact mass on elements up to order 2."""
         if kind not in RULES:
             raise InputError(f"unknown quadrature {kind!r}; {nearest(str(kind), RULES)}")
         mesh, least = self.mesh, self.degree + 1
@@ -160,8 +160,8 @@ class Lagrange:
             for cells, axes, _, table in self._pieces(self.rule("lobatto"), faces):
                 found = value.at(self.mesh, cells, [axis.points for axis in axes])
                 sums[table, 0], sums[table, 1] = found, 1
-        sums = self.nodes.summed(sums)
-        return np.divide(*sums.T, out=np.full(len(sums), np.nan), where=sums[:, 1] > 0)
+        totals, ranks = self.nodes.summed(sums).T
+        return np.divide(totals, ranks, out=np.full(len(ranks), np.nan), where=ranks > 0)
 
     def load(
         self, axes: Sequence[Axis], factors: Sequence[Coefficient], faces: Integers | None = None
@@ -209,7 +209,7 @@ class Lagrange:
     def _pieces(
         self, axes: Sequence[Axis], faces: Integers | None
     ) -> Iterator[tuple[Any, Sequence[Axis], int | None, Integers]]:
-        """Of all cells or of some faces: the cells, their rule, the normal axis, and their nodes."""
+        """Of all cells or of some faces: the cells, their rule, the normal axis and the nodes."""
         points = math.prod(len(axis.points) for axis in axes)
         if faces is None:
             for some in chunks(self.mesh.count, points):
@@ -228,7 +228,7 @@ class Lagrange:
         with self.world.together():
             for cells, axes, _, table in self._pieces(self.rule("lobatto"), None):
                 points = np.broadcast_arrays(*self.mesh.points(cells, [x.points for x in axes]))
-                gaps = sum(abs(known[table, a] - x) for a, x in enumerate(points))
+                gaps: Any = sum(abs(known[table, a] - x) for a, x in enumerate(points))
                 size = sum(np.ptp(x, axis=(1, 2, 3), keepdims=True) for x in points)
                 if (is_far := gaps > 1e-6 * size).any():
                     cell = cells.start + int(is_far.any(axis=(1, 2, 3)).argmax())

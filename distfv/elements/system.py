@@ -81,7 +81,6 @@ class ElementSystem(Solving):
         self._material = material = Material(
             *(Coefficient(name, getattr(given, name)) for name in ("diffusivity", "absorption"))
         )
-        #: At most, in bytes on this rank.
         self.memory = 8 * (
             lagrange.nodes.count * components * settings.vectors + lagrange.table.size
         )
@@ -115,8 +114,8 @@ class ElementSystem(Solving):
             with self.space.world.together():
                 if shares.max() > MOST_IMBALANCE:
                     raise InputError(
-                        f"there is no solution: no side holds a value{self._piece(shares.argmax())}, "
-                        f"so {name} and the flows through the sides must add up to zero, but "
+                        f"there is no solution: no side holds a value{self._piece(shares.argmax())}"
+                        f", so {name} and the flows through the sides must add up to zero, but "
                         f"{shares.max():.0%} of them is left over"
                     )
             values -= self._volumes * (self._is_floating * sums / self._sizes)[self._regions]
@@ -156,8 +155,8 @@ class ElementSystem(Solving):
             if is_void.any():
                 place = self.lagrange.coordinates()[is_void.argmax(), : self.lagrange.mesh.ndim]
                 raise InputError(
-                    f"the diffusivity and the absorption are both zero around {describe_point(place)}"
-                    ", so there is no solution there: leave such elements out of the mesh"
+                    f"the diffusivity and the absorption are zero around {describe_point(place)}: "
+                    "leave such elements out of the mesh"
                 )
 
     def _find_floating(self) -> None:

@@ -47,6 +47,7 @@ _CASES = (
     "taylor-green",
     "sphere",
     "poisson",
+    "elements",
 )
 #: Examples of the Python interface, which are run by python and not by distfv.
 SCRIPTS = ("burgers", "acoustics")

@@ -1,10 +1,12 @@
 """Algebraic multigrid by smoothed aggregation (Vanek, Mandel and Brezina 1996).
 
 A matrix is a sum over the ranks of parts that each has among its own nodes, ghosts included, as
-finite elements make it. Coarse matrices keep that form. Each rank groups the nodes that it owns, and
-only the last level, of a few hundred unknowns, is known to all.
+finite elements make it. Coarse matrices keep that form. Each rank groups the nodes that it owns,
+and only the last level, of a few hundred unknowns, is known to all.
 """
 
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -39,7 +41,7 @@ class Direct:
             nodes.owned, free, counts[world.rank] + np.arange(len(free)), counts[-1]
         )
         spread = _spread_rows(nodes, picking)
-        whole = sum(world.everyones(spread.T @ matrix @ spread)).toarray()
+        whole = reduce(add, world.everyones(spread.T @ matrix @ spread)).toarray()
         scales = np.concatenate(world.everyones(sizes[free])) ** -0.5
         values, vectors = np.linalg.eigh(whole * scales * scales[:, None])
         vectors = vectors[:, values > _NOISE] * scales[:, None] / np.sqrt(values[values > _NOISE])
@@ -72,8 +74,7 @@ def algebraic_solver(
         product = _product(space, space, SparseMatrix.of(backend, matrix, real, FIRST, FIRST))
         system = LaunchedSystem(space, product, space.holding([diagonal]))
     if unknowns <= _DIRECT:
-        prolongation = _grouping(nodes, np.where(sizes, np.cumsum(sizes > 0), 0) - 1)[0]
-        owned = np.count_nonzero(sizes)
+        prolongation, owned = _grouping(nodes, np.where(sizes, np.cumsum(sizes > 0), 0) - 1)
     else:
         prolongation, owned = _smoothed_groups(nodes, matrix, diagonal)
     if not 0 < prolongation.shape[1] <= max(0.8 * unknowns, _DIRECT):
@@ -134,7 +135,7 @@ def _smoothed_groups(nodes: Nodes, matrix: Any, diagonal: NDArray[np.float64]) -
 
 
 def _grouping(nodes: Nodes, groups: NDArray[Any]) -> tuple[Any, int]:
-    """The matrix that copies each group's value to its members, and this rank's number of groups."""
+    """The matrix that copies each group's value to its members; and this rank's groups."""
     owned, members = int(groups.max(initial=-1)) + 1, np.flatnonzero(groups >= 0)
     starts = np.cumsum([0, *nodes.world.everyones(owned)])
     numbers = starts[nodes.world.rank] + groups[members]

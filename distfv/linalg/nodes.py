@@ -6,6 +6,7 @@ ghosts back to their owners, who add the parts in the order of the ranks, so tha
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Nodes:
         self.total, self.ghosts = int(starts[-1]), ghosts
         ends = np.searchsorted(ghosts, starts).tolist()
         #: For each rank, the ghosts here that it owns, and the nodes here that it keeps as ghosts.
-        self.borrowed = [slice(owned + a, owned + b) for a, b in zip(ends, ends[1:], strict=False)]
+        self.borrowed = [slice(owned + a, owned + b) for a, b in pairwise(ends)]
         asked = world.swapped(np.split(ghosts, ends[1:-1]))
         self.lent = [numbers - starts[world.rank] for numbers in asked]
 
@@ -92,7 +93,7 @@ def share_out(world: World, labels: Integers) -> tuple[Nodes, Integers]:
     cuts = np.searchsorted(ascending, np.arange(1, world.size) * (most // world.size + 1))
     lists = world.swapped(np.split(ascending, cuts))
     ends = np.cumsum([len(one) for one in lists])[:-1]
-    distinct, places = first_come(np.concatenate(lists))
+    places = first_come(np.concatenate(lists))[1]
     # Lists come in the order of the ranks, so an entry is its label's first if its place is new.
     is_first = np.diff(np.maximum.accumulate(np.r_[-1, places])) > 0
     is_owned = np.empty(len(labels), bool)

@@ -127,6 +127,11 @@ class Solving:
     fit any precision. Iterations may have to carry news `across` so many unknowns.
     """
 
+    #: Of the preconditioner.
+    name: str
+    #: At most, in bytes on this rank.
+    memory: int
+
     def __init__(
         self,
         system: System[Operator],
@@ -179,7 +184,6 @@ class LinearSystem(Solving):
         world, windows = transport.world, decompose(grid.box, transport.world.size)
         subdomain = Subdomain(grid, operator.periodic(grid), world, windows, operator.ghost(grid))
         self.space = space = Space(subdomain, transport, real, operator.components, graphs)
-        #: At most, in bytes on this rank.
         self.memory = space.layout.size * space.rows * settings.vectors * np.dtype(real).itemsize
         world.require_memory(self.memory, f"a grid of {grid}")
         self.discrete = (

@@ -10,8 +10,10 @@ from typing import Any, Generic, TypeVar
 from distfv.errors import InputError, SimulationError
 from distfv.io.repack import repack
 from distfv.io.results import Recording, Results, Written
+from distfv.io.vtu import write_vtu
+from distfv.models.elements import ElementModel
 from distfv.models.model import Model
-from distfv.models.poisson import PoissonModel
+from distfv.models.poisson import SteadyModel
 from distfv.runs.claim import Claim
 from distfv.runs.stopping import STOPPED, elapsed
 from distfv.runs.summary import summarise
@@ -119,7 +121,7 @@ class Driver(ABC, Generic[T]):
             self._longest[thing] = max(self._longest[thing], seconds)
 
 
-class SteadyDriver(Driver[PoissonModel]):
+class SteadyDriver(Driver[SteadyModel]):
     def _work(self) -> None:
         with self._timing("stepping"):
             self._simulation.solve()
@@ -127,6 +129,8 @@ class SteadyDriver(Driver[PoissonModel]):
             self._simulation.collect()
             self._results.write_readings([0.0])
             self._results.write_frames()
+            if isinstance(model := self._simulation, ElementModel):
+                write_vtu(self._folder.mesh, model.lagrange, "solution", model.nodal, model.real)
 
     def _outcome(self, details: Mapping[str, Any], seconds: Mapping[str, float]) -> str:
         solver = details["solver"]

@@ -38,7 +38,7 @@ from distfv.case.schema.ground import (
     Initial,
     Terrain,
 )
-from distfv.case.schema.poisson import Equation, PoissonBoundary, Solver
+from distfv.case.schema.poisson import Equation, Mesh, PoissonBoundary, PoissonScheme, Solver
 from distfv.case.schema.run import FloodOutput, Gauge, Grid, Output, Section, Time
 from distfv.case.schema.values import AnyCase, Listed, Table
 
@@ -100,6 +100,8 @@ class FlowCase(Common):
 
 
 class PoissonCase(Common):
+    scheme: PoissonScheme = PoissonScheme()
+    mesh: Mesh | None = None
     equation: Equation = Equation()
     boundary: PoissonBoundary = PoissonBoundary()
     body: Annotated[list[Body], Listed, _BODIES] = []
@@ -110,6 +112,12 @@ class PoissonCase(Common):
     def _check_steady(self) -> Self:
         if self.given("time"):
             raise ValueError("time: this model is steady, so leave the table out")
+        if self.mesh and not self.scheme.has_elements:
+            raise ValueError('mesh: needs [scheme] method = "spectral-element"')
+        if self.body and self.scheme.has_elements:
+            raise ValueError("body: elements take no bodies, so leave their space out of a mesh")
+        if self.boundary.group and not (self.mesh and self.mesh.file):
+            raise ValueError("boundary.group: needs a mesh file")
         return self
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from distfv.case.schema.values import AnyCase, Layer, Map, Positive, Sides, Table
+from distfv.case.schema.values import AnyCase, Layer, Listed, Map, Name, Positive, Sides, Table
 
 
 class Equation(Table):
@@ -40,6 +40,39 @@ class PoissonSide(Table):
 class PoissonBoundary(Sides[PoissonSide]):
     default: PoissonSide = PoissonSide(type="dirichlet")
     """The sides that are not named."""
+    group: dict[Name, PoissonSide] = {}
+    """With a mesh file: a side for each physical group of faces, by its name or number."""
+
+
+class PoissonScheme(Table):
+    method: Annotated[Literal["finite-volume", "spectral-element"], AnyCase] = "finite-volume"
+    """With [elements](elements.md), those are the grid's cells, or the cells of a mesh."""
+    degree: Annotated[int, Field(ge=1, le=8, strict=True)] = 4
+    """Of the polynomials in an element, from 1 to 8."""
+    quadrature: Annotated[Literal["gauss", "lobatto"], AnyCase] = "gauss"
+    """`"lobatto"` integrates at the nodes, which is faster and less exact."""
+
+    @property
+    def has_elements(self) -> bool:
+        return self.method == "spectral-element"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.has_elements and (given := self.given("degree", "quadrature")):
+            raise ValueError(f'{given[0]} goes only with method = "spectral-element"')
+        return self
+
+
+class Mesh(Table):
+    """Elements other than the grid's cells, at whose centres `fields.nc` samples the solution."""
+
+    rivals = ("file", "deform")
+    needs_rival = True
+
+    file: str | None = None
+    """Hexahedra of 8 or 27 nodes from Gmsh, or in another format that meshio reads."""
+    deform: Annotated[list[str], Listed] | None = None
+    """For each axis, a formula for where the grid's points go."""
 
 
 class Solver(Table):
