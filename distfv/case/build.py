@@ -8,12 +8,13 @@ from typing import Any
 from distfv.case import schema
 from distfv.case.fingerprint import fingerprint
 from distfv.case.flood import build_flood
-from distfv.case.flows import build_flow, build_poisson, on_lattice
+from distfv.case.flows import build_flow, on_lattice
 from distfv.case.grids import build_grid
 from distfv.case.laws import gas_problem, plain_water_problem
 from distfv.case.load import load_case
 from distfv.case.maps import about
 from distfv.case.outputs import build_recording
+from distfv.case.poisson import build_poisson, grid_keys
 from distfv.case.schema.ground import Earth, Terrain
 from distfv.case.series import Timeline
 from distfv.errors import InputError
@@ -51,7 +52,7 @@ def read_job(path: Path, overrides: Sequence[str] = ()) -> Job:
     problem: AnyProblem
     with about(str(path)):
         terrain, earth = getattr(case, "terrain", Terrain()), getattr(case, "earth", Earth())
-        grid, timeline = build_grid(case.grid, terrain, earth.radius, folder), None
+        grid, timeline = build_grid(grid_keys(case), terrain, earth.radius, folder), None
         if isinstance(case, schema.GasCase):
             problem = gas_problem(case, grid, folder)
         elif isinstance(case, schema.FlowCase):

@@ -8,6 +8,7 @@ from distfv.case.build import Job
 from distfv.cli.opening import open_job
 from distfv.grid import Index
 from distfv.kernels.shallow_water import signal_rate
+from distfv.models.elements import ElementModel
 from distfv.models.flow import Flow
 from distfv.models.incompressible.start import Start as FlowStart
 from distfv.models.inputs import Series
@@ -55,6 +56,9 @@ def _inspect(job: Job, world: World) -> tuple[list[tuple[str, str]], Mapping[str
         lattice = LatticeStart(problem, world, cpu, Execution())
         units = ("lattice", f"{problem.lattice.name}, {lattice.units}")
         return [*_flow(problem.flow, lattice.cells), units], lattice.gauges, lattice.memory
+    if problem.elements:
+        elements = ElementModel(problem, world, cpu, Execution())
+        return [*elements.survey()], {}, elements.system.memory
     model, sides = (
         PoissonModel(problem, world, cpu, Execution()),
         problem.operator.sides(problem.grid),
@@ -67,6 +71,8 @@ def _inspect(job: Job, world: World) -> tuple[list[tuple[str, str]], Mapping[str
 def _grid(job: Job) -> Iterator[tuple[str, str]]:
     grid = job.problem.grid
     yield "model", f"{job.case.model}, {job.case.precision} precision"
+    if (elements := getattr(job.problem, "elements", None)) and not elements.is_placed:
+        return
     yield "grid", str(grid)
     spans = zip(grid.axes, grid.bounds, strict=True)
     yield "extent", ", ".join(f"{axis} = {a:.10g} to {b:.10g}" for axis, (a, b) in spans)

@@ -30,7 +30,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier re
 
 _BENCHMARKS = (
     "shallow-water, terrain, quadrant, tenth, flood, catchment, euler, euler-3d, cavity, "
-    "taylor-green, d2q9, d3q19, d3q27, cg, multigrid, multigrid-3d"
+    "taylor-green, d2q9, d3q19, d3q27, cg, multigrid, multigrid-3d, mass, bp1, bp5"
 )
 
 
@@ -197,6 +197,9 @@ def bench(
     ] = None,
     backend: BackendName = "auto",
     precision: Annotated[str | None, typer.Option(help="double or single.")] = None,
+    degree: Annotated[
+        int | None, typer.Option(min=1, max=8, help="Of the elements in mass, bp1 and bp5.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     transport: TransportName = "auto",
     overlap: Overlap = None,
@@ -209,7 +212,7 @@ def bench(
     from distfv.cli.bench import run_benchmarks
 
     execution = Execution(transport, overlap, skip_dry, tune, graphs, nvtx)
-    run_benchmarks(_world(), name, cells, backend, precision, execution, as_json)
+    run_benchmarks(_world(), name, cells, backend, precision, execution, as_json, degree)
 
 
 class Mode(StrEnum):

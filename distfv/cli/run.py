@@ -6,8 +6,9 @@ from pathlib import Path
 
 from distfv.cli.opening import describe_run, open_job
 from distfv.io.folder import Folder
+from distfv.models.elements import ElementModel
 from distfv.models.opening import open_model
-from distfv.models.poisson import Poisson, PoissonModel
+from distfv.models.poisson import Poisson, PoissonModel, SteadyModel
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.stepped import SteppedModel
 from distfv.parallel.execution import Execution
@@ -42,9 +43,10 @@ def run_case(world: World, request: Request) -> int:
             print(f"{folder.path} is finished already")
             return 0
         backend = shared_backend(world, request.backend, job.problem.real)
-        model: PoissonModel | SteppedModel
+        model: SteadyModel | SteppedModel
         if isinstance(job.problem, Poisson):
-            model = PoissonModel(job.problem, world, backend, request.execution)
+            kind = ElementModel if job.problem.elements else PoissonModel
+            model = kind(job.problem, world, backend, request.execution)
         else:
             model = open_model(job.problem, world, backend, request.execution, job.recording.end)
     written = claim.begin(model)
@@ -54,13 +56,13 @@ def run_case(world: World, request: Request) -> int:
         if outside
         else ""
     )
-    print(f"{job.case.model}, {job.case.precision}: {model.grid}{holes}")
+    print(f"{job.case.model}, {job.case.precision}: {getattr(model, 'title', model.grid)}{holes}")
     print(describe_run(model))
     if description := model.description():
         print(description)
     if written:
         print(f"resuming from t = {model.time:.8g} s, step {model.steps}")
     limit = wall_limit(request.max_wall)
-    if isinstance(model, PoissonModel):
+    if isinstance(model, SteadyModel):
         return SteadyDriver(job.recording, model, claim, None, limit).run()
     return SteppingDriver(job.recording, model, claim, written, limit).run()

@@ -42,6 +42,7 @@ class Folder:
         self.forces = path / "forces.csv"
         self.ledger, self.observations = path / "ledger.csv", path / "observations.csv"
         self.summary, self.checkpoint = path / "summary.json", path / "checkpoint.nc"
+        self.mesh = path / "solution.vtu"
         self._lock: IO[str] | None = None
 
     def frames(self, region: str | None) -> Path:
@@ -64,7 +65,7 @@ class Folder:
         geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA + MORE_MAXIMA]
         tables = [self.gauges, self.flows, self.forces, self.ledger, self.observations]
         frames = map(self.frames, [*dict.fromkeys(regions), None])
-        return [self.summary, self.checkpoint, self.maxima, *geotiffs, *tables, *frames]
+        return [self.summary, self.checkpoint, self.maxima, self.mesh, *geotiffs, *tables, *frames]
 
     @property
     def is_claimed(self) -> bool:
