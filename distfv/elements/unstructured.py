@@ -72,7 +72,7 @@ class UnstructuredMesh(Mesh):
             around, cells = corners[:, four], np.arange(self.count)
             lowest = around.argmin(axis=1)
             is_turned = around[cells, lowest ^ 2] < around[cells, lowest ^ 1]
-            nodes = places.take(side % 2 * degree, 2 - side // 2)[1:-1, 1:-1].ravel()
+            nodes = np.moveaxis(places, 2 - side // 2, 0)[side % 2 * degree, 1:-1, 1:-1].ravel()
             first = starts[2] + inner**2 * self._faces[:, [side]]
             labels[:, nodes] = first + ways[lowest, is_turned.astype(int)]
 

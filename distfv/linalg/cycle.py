@@ -86,7 +86,7 @@ def largest_eigenvalue(system: LaunchedSystem) -> float:
         factors.set(weights)
         return turns[turn % 2][1]().tolist()
 
-    norms, diagonal = [np.inf, np.sqrt(mixed(1, 0, 0, 1)[1])], []
+    norms, diagonal = [np.inf, np.sqrt(mixed(1, 0, 0, 1)[1])], list[float]()
     while len(diagonal) < _LANCZOS_STEPS and norms[-1] > (1e-4 if diagonal else 0):
         (before, norm), turn = norms[-2:], len(diagonal)
         turns[turn % 2][0]()

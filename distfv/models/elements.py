@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,8 @@ class ElementModel(SteadyModel):
         self.mesh = mesh = given.mesh(world)
         grid = problem.grid if given.is_placed else replace(problem.grid, bounds=(*mesh.bounds,))
         world.require_memory(16 * grid.box.size // world.size, f"a grid of {grid}")
-        windows = decompose(grid.box, world.size)
-        super().__init__(
-            problem, Subdomain(grid, (False,) * grid.ndim, world, windows, 0), transport
-        )
+        subdomain = Subdomain(grid, (False,) * grid.ndim, world, decompose(grid.box, world.size), 0)
+        super().__init__(problem, subdomain, transport)
         self.lagrange = lagrange = Lagrange.of(mesh, given.degree)
         self._places, self.overlap = problem.gauges, world.size > 1
         self._gauges = self._place_gauges()
@@ -63,9 +62,7 @@ class ElementModel(SteadyModel):
         yield "elements", self.title
         if not self.mesh.is_aligned:
             ends = np.array(world.everyones(self._extent()))
-            spans = zip(
-                self.grid.axes, ends[:, 0].min(axis=0), ends[:, 1].max(axis=0), strict=False
-            )
+            spans = zip(self.grid.axes, ends[:, 0].min(0), ends[:, 1].max(0), strict=False)
             yield "mesh", ", ".join(f"{axis} = {a:.10g} to {b:.10g}" for axis, a, b in spans)
             yield "names", ", ".join(self.mesh.groups)
         for name, side, faces in system.sides:
@@ -88,7 +85,7 @@ class ElementModel(SteadyModel):
 
     def checksum(self) -> str:
         nodes = self.lagrange.nodes
-        windows = [Box((a,), (b,)) for a, b in zip(nodes.starts, nodes.starts[1:], strict=False)]
+        windows = [Box((a,), (b,)) for a, b in pairwise(nodes.starts.tolist())]
         line = Subdomain(Grid(((0, 1),), (nodes.total,)), (False,), nodes.world, windows, 0)
         return checksum(_Row(self.nodal, line.box), line)
 
@@ -106,8 +103,8 @@ class ElementModel(SteadyModel):
         lost = np.setdiff1d(range(len(names)), np.concatenate(world.everyones(sampler.found)))
         with world.together():
             for name in (names[k] for k in lost):
-                place = describe_point(self._places[name])
-                raise InputError(f"gauge {name!r} at {place} is outside the mesh")
+                where = describe_point(self._places[name])
+                raise InputError(f"gauge {name!r} at {where} is outside the mesh")
         return sampler
 
     def _extent(self) -> NDArray[np.float64]:
@@ -128,10 +125,8 @@ class ElementModel(SteadyModel):
         mesh, grid, box = self.mesh, self.grid, self.subdomain.box
         cells, values = [np.zeros((grid.ndim, 0), int)], [np.zeros(0)]
         if mesh.count:
-            low, high = reach(mesh, slice(None))
-            near = grid.touching(
-                [*zip(low.min(axis=0), high.max(axis=0), strict=True)][: grid.ndim]
-            )
+            low, high = (x[:, : grid.ndim] for x in reach(mesh, slice(None)))
+            near = grid.touching([*zip(low.min(axis=0), high.max(axis=0), strict=True)])
             for slab in near.slabs():
                 centres = np.stack(np.broadcast_arrays(*grid.centres(slab)), axis=-1)
                 sampler = Sampler(self.lagrange, centres.reshape(-1, grid.ndim))

@@ -7,7 +7,7 @@ An axis of degree 0 has one node, which makes the element a quadrilateral or a l
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ def transformed(values: NDArray[Any], matrices: Sequence[Matrix]) -> NDArray[Any
     (x, y, z), lead = matrices, values.shape[:-3]
     outputs, inputs = zip(z.shape, y.shape, x.shape, strict=True)
     if min(math.prod(inputs), math.prod(outputs)) <= 64:  # one large product beats many small ones
-        whole = reduce(np.kron, (z, y, x))
+        whole = np.kron(z, np.kron(y, x))
         return (values.reshape(-1, whole.shape[1]) @ whole.T).reshape(*lead, *outputs)
     plane = np.kron(y, x)
     planes = (values.reshape(-1, plane.shape[1]) @ plane.T).reshape(-1, inputs[0], len(plane))
