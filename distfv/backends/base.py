@@ -204,8 +204,11 @@ class Backend(ABC):
         /,
         guard: Guard | None = None,
         **named: Any,
-    ) -> Callable[[int, int], Launch]:
-        """As `ranges`, for `function(element, **named)` on batches of `lanes` elements."""
+    ) -> Callable[..., Launch]:
+        """As `ranges`, for `function(element, **named)` on batches of `lanes` elements.
+
+        What it returns also takes, by name, other arrays of the same types and shapes.
+        """
         traced: list[Sweeps] = []
 
         @wraps(function)
@@ -220,11 +223,11 @@ class Backend(ABC):
 
     def _ranged(
         self, kernel: Kernel, source: Source, shape: Shape | None, values: dict[str, Any]
-    ) -> Callable[[int, int], Launch]:
+    ) -> Callable[..., Launch]:
         program = self._program(kernel, source)
 
-        def bind(start: int, stop: int) -> Launch:
-            given = values | {"start": start, "count": stop - start}
+        def bind(start: int, stop: int, **others: Array) -> Launch:
+            given = values | others | {"start": start, "count": stop - start}
             arguments = [given[name] for name in source.parameters]
             return self._bind(program, kernel, shape, arguments) if stop > start else nothing
 

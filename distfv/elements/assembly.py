@@ -8,7 +8,7 @@ chunks of elements that share no node. A GPU sets the results aside, and a threa
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -73,11 +73,16 @@ class Assembly:
             size = max(x.lagrange.table[:1].size for x in (reads, adds))
             named["chunks"], spans = self._chunks(lanes, size)
 
+        traced: dict[object, Callable[..., Launch]] = {}
+
         def launches(source: Array, target: Array, guard: Guard | None) -> list[Launch]:
             space, aside = adds.space, target if self.is_cpu else self._aside(adds)
-            bind = self.backend.elements(
-                function, space.real, lanes, guard, source=source, target=aside, **named
-            )
+            arrays = {"source": source, "target": aside}
+            if (key := (source.dtype, guard)) not in traced:
+                traced[key] = self.backend.elements(
+                    function, space.real, lanes, guard, **arrays, **named
+                )
+            bind = partial(traced[key], **arrays)
             early, rim, late = ([bind(*span) for span in part] for part in spans)
             if self.is_cpu:
                 early.insert(0, space.clearing(target, guard))

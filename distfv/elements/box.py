@@ -79,11 +79,15 @@ class BoxMesh(Mesh):
         )
 
     def labels(self, degree: int, wraps: bool = True) -> tuple[Integers, int]:
-        labels, size = np.zeros((self.count, 1, 1, 1), np.int64), 1
+        is_small = math.prod(degree * cells + 1 for cells in self.grid.cells) < 2**31
+        labels, size = np.zeros((self.count, 1, 1, 1), np.int32 if is_small else np.int64), 1
         for axis, cells in enumerate(self.grid.cells):
             length = cells * degree + (not (wraps and self.periodic[axis]))
             along = (degree * self._indices[axis][:, None] + np.arange(degree + 1)) % length
-            labels, size = labels + _on_axis(size * along, axis), size * length
+            labels, size = (
+                labels + _on_axis((size * along).astype(labels.dtype), axis),
+                size * length,
+            )
         return labels, size
 
     def name(self, cell: int) -> str:

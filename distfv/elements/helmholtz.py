@@ -15,7 +15,7 @@ from distfv.codegen.elements import MOST_LANES, batched
 from distfv.elements.assembly import Assembly, Vectors
 from distfv.elements.lagrange import Coefficient, Lagrange, inside
 from distfv.elements.mesh import Mesh, chunks, dot
-from distfv.kernels.elements.basis import Axis, Matrix, transformed, weights_of
+from distfv.kernels.elements.basis import Axis, Matrix, kron, transformed, weights_of
 from distfv.kernels.elements.operators import Form, helmholtz
 from distfv.linalg.system import LaunchedSystem
 
@@ -79,8 +79,7 @@ class Helmholtz:
         self.vectors, lagrange, real = vectors, vectors.lagrange, vectors.space.real
         mesh, backend, order = lagrange.mesh, assembly.backend, assembly.order
         self.form = form = material.form(mesh, axes)
-        shape = (1, 1, 1) if form.is_uniform else weights_of(axes).shape
-        extents = sorted(len(axis.points) for axis in axes)
+        shape, extents = form.shape, sorted(len(axis.points) for axis in axes)
         lanes, entries = backend.lanes(real, extents[1] * extents[2]), form.rows * math.prod(shape)
         #: Of the factors.
         self.bytes = len(order) * entries * np.dtype(real).itemsize
@@ -147,23 +146,26 @@ def corner_matrix(lagrange: Lagrange, material: Material, is_free: NDArray[np.bo
     weights = weights_of(form.axes)
 
     def entries(term: Sequence[tuple[Matrix, Matrix]]) -> Matrix:
-        first, second = (reduce(np.kron, side[::-1]) for side in zip(*term, strict=True))
+        first, second = (reduce(kron, side[::-1]) for side in zip(*term, strict=True))
         return first[:, :, None] * second[:, None, :]
 
     # By (factor, point, row, column).
     pattern = np.array([sum(map(entries, terms)) for terms in _terms(form)])
-    rows, columns = np.nonzero(np.triu(pattern.any(axis=(0, 1))))
-    pattern = pattern[:, :, rows, columns] * np.where(rows == columns, 0.5, 1)
-    pattern = pattern * weights.reshape(-1, 1) if form.is_uniform else pattern
-    table, values = lagrange.table.reshape(-1, weights.size), np.empty((mesh.count, len(rows)))
+    pattern = pattern * weights.reshape(-1, 1, 1) if form.is_uniform else pattern
+    pattern = pattern.sum(axis=1) if form.is_uniform else pattern.reshape(-1, *pattern.shape[2:])
+    rows, columns = np.nonzero(np.triu(pattern.any(axis=0), 1))
+    table, is_open = lagrange.table.reshape(-1, weights.size), nodes.spread(is_free)
+    values, diagonal = np.empty((mesh.count, len(rows))), np.zeros(nodes.count)
     with mesh.world.together():
         for cells in chunks(mesh.count, weights.size):
-            block = np.empty((len(table[cells]), form.rows, *weights.shape))
+            block = np.empty((len(table[cells]), form.rows, *form.shape))
             for row, factor in enumerate(material.factors(mesh, form, cells, places)):
                 block[:, row] = factor
-            values[cells] = block.reshape(len(block), -1) @ pattern.reshape(-1, len(rows))
-    is_open = nodes.spread(is_free)[table]
-    values *= is_open[:, rows] & is_open[:, columns]
-    indices = table[:, rows].ravel(), table[:, columns].ravel()
+            block, corners = block.reshape(len(block), -1), is_open[table[cells]]
+            values[cells] = (
+                block @ pattern[:, rows, columns] * (corners[:, rows] & corners[:, columns])
+            )
+            np.add.at(diagonal, table[cells].ravel(), (block @ pattern.diagonal(0, 1, 2)).ravel())
+    indices = table.take(rows, 1).ravel(), table.take(columns, 1).ravel()
     half = sparse.csr_array((values.ravel(), indices), (nodes.count,) * 2)
-    return half + half.T
+    return half + half.T + sparse.diags_array(diagonal * is_open)

@@ -100,7 +100,7 @@ class Lagrange:
             places = np.empty(len(order), np.int32)
             places[order] = np.arange(len(order), dtype=np.int32)
             table = places[table]
-        self.table, self.labels = table, distinct[order[: self.nodes.owned]]
+        self.table, self.labels = table, distinct[order[: self.nodes.owned]].astype(np.int64)
 
     @classmethod
     def of(cls, mesh: Mesh, degree: int, dofs: Any = None, dof_points: Any = None) -> "Lagrange":

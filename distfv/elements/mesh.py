@@ -6,6 +6,7 @@ numbered 2 axis + end, and a face is known by 6 cell + side.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from distfv.parallel.world import World
 
 MOST_DEGREE = 8
 #: The host works on about so many points at once, which stay in cache.
-_CHUNK = 1 << 15
+_CHUNK = 1 << 16
 
 
 class Metric(NamedTuple):
@@ -105,6 +106,18 @@ class Mesh(ABC):
             )
             raise InputError(f"{self.describe(int(np.arange(self.count)[cells][k]))} is {fault}")
         return Metric(volume, normals)
+
+    @cached_property
+    def stretch(self) -> float:
+        """Collective: the mean ratio of an element's greatest thickness to its least."""
+        total = np.zeros(1)
+        for cells in chunks(self.count, 8):
+            normals = self.metric(cells, [gauss(1)[0]] * 3).normals[: self.ndim]
+            squares = [dot(x, x) for x in normals]
+            ratios = np.sqrt(np.max(squares, axis=0) / np.min(squares, axis=0))
+            total += np.mean(ratios) * (cells.stop - cells.start)
+        self.world.add_up(total)
+        return float(total[0]) / self.total
 
     def check(self) -> None:
         """Collective: look for folds at corners, along edges and within."""

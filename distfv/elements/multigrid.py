@@ -12,7 +12,7 @@ from distfv.kernels.elements.operators import interpolate
 from distfv.linalg.cycle import Coarsening, Cycle
 from distfv.linalg.preconditioners import Preconditioner
 
-_SWEEPS, _SPAN = 3, 12.0
+_MOST_SWEEPS = 48
 
 
 def p_multigrid(
@@ -28,9 +28,12 @@ def p_multigrid(
     fine, space = vectors.lagrange, vectors.space
     operator = Helmholtz(assembly, vectors, fine.rule(quadrature, fine.degree + 1), material)
     system = operator.system(is_fixed)
+    # Stretched elements leave more to the smoother, except where aggregates follow the stretching.
+    wanted = round(fine.mesh.stretch / (3 if fine.degree == 1 else 1))
+    sweeps = min(max(wanted, 3 if fine.degree > 2 else 2), _MOST_SWEEPS)
     if fine.degree == 1:
         matrix = corner_matrix(fine, material, ~is_fixed)
-        return algebraic_solver(space, matrix, fine.nodes.summed(matrix.diagonal()), system)
+        return algebraic_solver(space, matrix, fine.nodes.summed(matrix.diagonal()), system, sweeps)
 
     coarse, picks = fine.coarser()
     below = assembly.vectors(coarse, space.real, space.rows)
@@ -41,4 +44,4 @@ def p_multigrid(
     down = assembly.product(interpolate, lanes, vectors, below, matrices=[x.T for x in matrices])
     up = assembly.product(interpolate, lanes, below, vectors, matrices=matrices)
     coarsening = Coarsening(below.space, solver, down, up, space.holding([1 / fine.multiplicity]))
-    return Cycle(system, coarsening, _SWEEPS, _SPAN)
+    return Cycle(system, coarsening, sweeps)

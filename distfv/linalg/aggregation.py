@@ -26,7 +26,6 @@ _DIRECT = 300
 _STRONG = 0.3
 #: An eigenvalue that is this share of what went into it is rounding's.
 _NOISE = 1e-11
-_SWEEPS, _SPAN = 2, 5.0
 
 
 class Direct:
@@ -58,7 +57,11 @@ class Direct:
 
 
 def algebraic_solver(
-    space: NodeSpace, matrix: Any, sizes: NDArray[np.float64], system: LaunchedSystem | None = None
+    space: NodeSpace,
+    matrix: Any,
+    sizes: NDArray[np.float64],
+    system: LaunchedSystem | None = None,
+    sweeps: int = 2,
 ) -> Preconditioner:
     """Collective. The first level is smoothed with `system`, which may be a close relative.
 
@@ -78,7 +81,7 @@ def algebraic_solver(
     else:
         prolongation, owned = _smoothed_groups(nodes, matrix, diagonal)
     if not 0 < prolongation.shape[1] <= max(0.8 * unknowns, _DIRECT):
-        return Cycle(system, None, _SWEEPS, _SPAN)  # the diagonal rules, so smoothing will do
+        return Cycle(system, None, sweeps)  # the diagonal rules, so smoothing will do
 
     coarse, spread = _localised(nodes, _spread_rows(nodes, prolongation), owned)
     below = NodeSpace(coarse, space.transport, real, space.rows, space.graphs)
@@ -88,7 +91,7 @@ def algebraic_solver(
     )
     down = _product(None, below, SparseMatrix.of(backend, mine.T, real, FIRST, FIRST))
     up = _product(below, None, SparseMatrix.of(backend, mine, real, FIRST, FIRST))
-    return Cycle(system, Coarsening(below, solver, down, up), _SWEEPS, _SPAN)
+    return Cycle(system, Coarsening(below, solver, down, up), sweeps)
 
 
 def _product(reads: NodeSpace | None, adds: NodeSpace | None, matrix: SparseMatrix) -> Product:
@@ -106,15 +109,16 @@ def _smoothed_groups(nodes: Nodes, matrix: Any, diagonal: NDArray[np.float64]) -
     """The prolongation's owned rows, by the numbers of all coarse nodes; and how many are ours."""
     from pyamg.amg_core import standard_aggregation
 
-    rows = np.repeat(np.arange(nodes.count), np.diff(matrix.indptr))
+    rows = np.repeat(np.arange(nodes.count, dtype=np.int32), np.diff(matrix.indptr))
     pulls = np.where(rows == matrix.indices, 0, -matrix.data)
     strongest = np.zeros(nodes.count)
     np.maximum.at(strongest, rows, pulls)
     # Each rank sees only its part of a coupling along a seam, and judges it by its part of the row.
     limits = _STRONG * np.maximum(strongest[rows], strongest[matrix.indices])
     is_strong = (pulls > 0) & (pulls >= limits)
-    strong = sparse.csr_array((matrix.data * is_strong, matrix.indices, matrix.indptr), copy=True)
-    strong.resize(matrix.shape)
+    strong = sparse.csr_array(
+        (matrix.data * is_strong, matrix.indices, matrix.indptr), matrix.shape, copy=True
+    )
     strong.eliminate_zeros()
     # Weak couplings join the diagonal, so that constants stay as they are.
     filtered = strong + sparse.diags_array(matrix.sum(axis=1) - strong.sum(axis=1))
@@ -143,7 +147,9 @@ def _grouping(nodes: Nodes, groups: NDArray[Any]) -> tuple[Any, int]:
 
 
 def _selection(height: int, rows: NDArray[Any], columns: NDArray[Any], width: int) -> Any:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(height, width))
+    index = np.int32 if width < 2**31 else np.int64  # which all its products then take
+    indices = rows.astype(index), columns.astype(index)
+    return sparse.csr_array((np.ones(len(rows)), indices), shape=(height, width))
 
 
 def _spread_rows(nodes: Nodes, rows: Any) -> Any:
@@ -162,8 +168,8 @@ def _summed_rows(nodes: Nodes, rows: Any) -> Any:
 def _localised(nodes: Nodes, rows: Any, owned: int) -> tuple[Nodes, Any]:
     """The coarse nodes that some rows touch, and the rows by those."""
     start = sum(nodes.world.everyones(owned)[: nodes.world.rank])
-    columns = rows.indices - start
-    is_ghost = (columns < 0) | (columns >= owned)
+    is_ghost = (rows.indices < start) | (rows.indices >= start + owned)
+    columns = (rows.indices - start).astype(np.int32)
     ghosts, places = np.unique(rows.indices[is_ghost], return_inverse=True)
     columns[is_ghost] = owned + places
     coarse = Nodes(nodes.world, owned, ghosts.astype(np.int64))

@@ -30,11 +30,10 @@ class Coarsening:
 class Cycle:
     """Smooths, corrects from the coarser level, and smooths again, which is symmetric."""
 
-    def __init__(
-        self, system: LaunchedSystem, coarsening: Coarsening | None, sweeps: int, span: float
-    ) -> None:
+    def __init__(self, system: LaunchedSystem, coarsening: Coarsening | None, sweeps: int) -> None:
         self._system, self._coarsening, self.real = system, coarsening, system.space.real
-        self._smoother = Chebyshev(system, largest_eigenvalue(system), sweeps, span)
+        # Over this span of eigenvalues, any number of sweeps damps about threefold.
+        self._smoother = Chebyshev(system, largest_eigenvalue(system), sweeps, 1 + 1.2 * sweeps**2)
         self._corrections: dict[Guard | None, list[Launch]] = {}
         self._left = system.space.vector()
 

@@ -71,7 +71,7 @@ def first_come(labels: Integers) -> tuple[Integers, NDArray[np.int32]]:
     if high - low > 16 * flat.size:
         known, flat = np.unique(flat, return_inverse=True)
         low, high = 0, len(known)
-    flat, turns = flat - low, np.arange(flat.size, dtype=np.int32)
+    flat, turns = flat - low if low else flat, np.arange(flat.size, dtype=np.int32)
     table = np.empty(high - low + 1, np.int32)
     table[flat[::-1]] = turns[::-1]  # of several values for one place, the last is kept
     distinct = flat[table[flat] == turns]

@@ -6,7 +6,7 @@ import numpy as np
 
 from distfv.backends.base import Array, Guard, Launch
 from distfv.kernels.linalg.operators import Operator
-from distfv.kernels.linalg.smoothing import amplify, chebyshev_weights, divide, relax
+from distfv.kernels.linalg.smoothing import amplify, chebyshev_weights, divide, relax, stable_order
 from distfv.linalg.system import LaunchedSystem, System
 
 
@@ -50,7 +50,7 @@ class Chebyshev:
         self._system, self.real = system, system.space.real
         self._spare = None if isinstance(system, LaunchedSystem) else system.space.vector()
         largest = 1.1 * (largest or self._largest_eigenvalue())
-        self._weights = chebyshev_weights(largest / span, largest, sweeps)
+        self._weights = stable_order(chebyshev_weights(largest / span, largest, sweeps))
 
     def bind(self, r: Array, u: Array, guard: Guard | None) -> list[Launch]:
         launches = Diagonal(self._system, weight=self._weights[0]).bind(r, u, guard)

@@ -84,13 +84,18 @@ def weights_of(axes: Sequence[Axis]) -> Matrix:
     return z[:, None, None] * y[:, None] * x
 
 
+def kron(a: Matrix, b: Matrix) -> Matrix:
+    """NumPy's takes longer than the products that these serve."""
+    return (a[:, None, :, None] * b[:, None]).reshape(len(a) * len(b), -1)
+
+
 def transformed(values: NDArray[Any], matrices: Sequence[Matrix]) -> NDArray[Any]:
     """Arrays by (..., z, y, x), with a matrix applied along each axis."""
     (x, y, z), lead = matrices, values.shape[:-3]
     outputs, inputs = zip(z.shape, y.shape, x.shape, strict=True)
     if min(math.prod(inputs), math.prod(outputs)) <= 64:  # one large product beats many small ones
-        whole = np.kron(z, np.kron(y, x))
+        whole = kron(z, kron(y, x))
         return (values.reshape(-1, whole.shape[1]) @ whole.T).reshape(*lead, *outputs)
-    plane = np.kron(y, x)
+    plane = kron(y, x)
     planes = (values.reshape(-1, plane.shape[1]) @ plane.T).reshape(-1, inputs[0], len(plane))
     return (z @ planes).reshape(*lead, *outputs)

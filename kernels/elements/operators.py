@@ -63,6 +63,11 @@ class Form:
     def rows(self) -> int:
         return len(self.pairs) + self.has_mass
 
+    @property
+    def shape(self) -> Shape:
+        """Of one factor's array, by (z, y, x)."""
+        return tuple(1 if self.is_uniform else len(axis.points) for axis in self.axes[::-1])
+
 
 def _dot(factors: Sequence[Value], values: Line) -> Value:
     terms = [(a, x) for a, x in zip(factors, values, strict=True) if not isinstance(a, float) or a]
@@ -126,7 +131,7 @@ def helmholtz(
 
     slopes = {a: differentiation(axes[a].points) for a in _OUTWARD if (a, a) in form.pairs}
     gradient = {a: _contract(element, matrix, u, a) for a, matrix in slopes.items()}
-    given = element.own(factors, form.rows, (1, 1, 1) if form.is_uniform else points)
+    given = element.own(factors, form.rows, form.shape[::-1])
     given += [element.common(weights, points)] if form.is_uniform else []
     given += [gradient[a] for a in sorted(gradient)] + [u] * form.has_mass
     fluxes = element.pointwise(partial(_fluxes, form), *given)

@@ -21,6 +21,15 @@ def chebyshev_weights(low: float, high: float, sweeps: int) -> tuple[float, ...]
     return tuple(2 / (high + low - (high - low) * math.cos(angle)) for angle in angles)
 
 
+def stable_order(weights: Sequence[float]) -> list[float]:
+    """Leja's: each root is as far as can be from those before, so that no error grows large."""
+    left, taken = [*weights[:-1]], [weights[-1]]
+    while left:
+        taken.append(max(left, key=lambda w: sum(math.log(abs(1 / w - 1 / x)) for x in taken)))
+        left.remove(taken[-1])
+    return taken
+
+
 def divide(operator: Operator, divides: bool, weight: Value, r: Memory, u: Memory) -> None:
     assign(u, [weight * x for x in jacobi(operator, r, divides)])
 
