@@ -120,7 +120,7 @@ class Space:
 
     def coordinates(self) -> "Field":
         """Of the nodes, with a component for each axis."""
-        return self._field(self._lagrange.coordinates().T[: self.mesh.ndim, : len(self.numbers)])
+        return self.interpolate(tuple(lambda *x, a=a: x[a] for a in range(self.mesh.ndim)))
 
     def field(self, values: ArrayLike) -> "Field":
         """From the values at all nodes, by component first if there are several."""

@@ -207,7 +207,7 @@ def test_every_example_can_be_written_out_and_run(distfv, tmp_path):
         summary = files.summary(tmp_path / f"{name}-file")
         assert summary["status"] == "finished"
         assert not is_flood or summary["volume"]["error"] < 1e-13
-        if model not in ("incompressible", "lattice-boltzmann"):
+        if model not in ("incompressible", "lattice-boltzmann") and name != "elements":
             distfv("run", name, *keys, ranks=2)
             found = files.summary(tmp_path / f"{name}-results")
             assert found["checksum"] == summary["checksum"]

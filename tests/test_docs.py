@@ -56,7 +56,7 @@ def test_the_flow_in_the_manual_runs(tmp_path, model):
     validated(tomllib.loads(case + body), tmp_path)
 
 
-@pytest.mark.parametrize("page", ["python.md", "linalg.md"])
+@pytest.mark.parametrize("page", ["python.md", "linalg.md", "elements.md"])
 def test_the_scripts_in_the_manual_run(page):
     for script in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
         assert "assert" in script

@@ -33,7 +33,8 @@ def grid_keys(case: schema.Common) -> GridKeys:
         return case.grid
     if case.grid.spacing or case.grid.crs or case.output.region:
         raise InputError("grid.bounds: needed with a spacing, a crs or regions of output")
-    return GridKeys(bounds=[(0, 1)] * 3, cells=case.grid.cells or [_SAMPLES] * 3)
+    cells = case.grid.cells or [_SAMPLES] * 3
+    return GridKeys.model_validate({"bounds": [[0, 1]] * 3, "cells": cells})
 
 
 def build_poisson(case: schema.PoissonCase, grid: Grid, folder: Path) -> Poisson:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from mpi4py import MPI
@@ -9,12 +10,19 @@ from mpi4py import MPI
 from distfv.backends import open_backend
 from distfv.backends.base import Backend
 from distfv.backends.known_answer import check_device
+from distfv.cli.bench_elements import bend
 from distfv.cli.opening import describe_ranks
-from distfv.errors import InputError
+from distfv.elements.assembly import Assembly
+from distfv.elements.box import BoxMesh
+from distfv.elements.lagrange import Coefficient, Lagrange
+from distfv.elements.system import ElementSystem
+from distfv.errors import InputError, SimulationError
 from distfv.examples.gases import wind_tunnel
-from distfv.examples.liquids import lattice_wake, warm_wake
+from distfv.examples.liquids import cube, lattice_wake, warm_wake
 from distfv.examples.synthetic import obstacle_course, stormy_sea
 from distfv.grid import Grid
+from distfv.linalg.diffusion import Diffusion, Dirichlet
+from distfv.linalg.solver import Settings
 from distfv.maps import Map
 from distfv.models.flow import Flow
 from distfv.models.opening import SteppedProblem, open_model
@@ -29,6 +37,7 @@ from distfv.parallel.selection import (
     reduction_is_right,
     shared_backend,
 )
+from distfv.parallel.transports import Transport
 from distfv.parallel.world import World, mpi_library
 
 
@@ -73,6 +82,7 @@ def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
         for k, ((title, problem), known) in enumerate(zip(problems.items(), expected, strict=True)):
             found = _outcome(problem, world, backend, Execution(name, overlap=k != 1))
             yield f"{name}: {title} has the bits of one CPU rank", known in (None, found)
+        yield f"{name}: curved elements find a known solution", _elements_are_exact(transport)
         mine = _totals(wake, world, backend, Execution(name))
         yield (
             f"{name}: a viscous flow agrees with one CPU rank",
@@ -89,6 +99,19 @@ def _matches_ritter(world: World, backend: Backend) -> bool:
     exact = np.clip((2 * c - grid.centres(box)[0]) / 3, 0, c) ** 2 / 9.81
     errors = world.everyones(abs(simulation.read("depth", box) - exact).sum())
     return bool(sum(errors) / 400 < 0.005)
+
+
+def _elements_are_exact(transport: Transport) -> bool:
+    """On trilinear elements, degree 2 holds any quadratic."""
+    exact = Coefficient("exact", lambda x, y, z: x * x + y * z)
+    lagrange = Lagrange.of(BoxMesh(transport.world, cube(3, 125), deform=bend), 2)
+    given = Diffusion(boundary=Dirichlet(exact.given))
+    settings = Settings(preconditioner="jacobi", tolerance=1e-12)
+    system = ElementSystem(Assembly(lagrange, transport), lagrange, given, settings, "float64")
+    system.load(system.loads([Coefficient("source", -2.0)]))
+    with suppress(SimulationError):
+        system.solve()
+    return lagrange.integral(system.solution()[0], exact, 2) < 1e-18
 
 
 def _outcome(

@@ -90,6 +90,13 @@ class BoxMesh(Mesh):
             )
         return labels, size
 
+    def is_image(self, cells: Any, places: Sequence[Matrix]) -> Any:
+        found: Any = False
+        for a in np.flatnonzero(self.periodic):
+            is_last = self._indices[a][cells, None] == self.grid.cells[a] - 1
+            found = found | _on_axis(is_last & (places[a] == 1), a)
+        return found
+
     def name(self, cell: int) -> str:
         return f"element ({', '.join(map(str, self.window.cell(cell)))})"
 

@@ -155,11 +155,12 @@ class Lagrange:
         self, value: Coefficient, faces: Integers | None = None
     ) -> NDArray[np.float64]:
         """Collective: at the owned nodes, or at those on some faces and NaN at the others."""
-        sums = np.zeros((self.nodes.count, 2))
+        sums = np.zeros((self.nodes.count + 1, 2))
         with self.world.together():
             for cells, axes, _, table in self._pieces(self.rule("lobatto"), faces):
-                found = value.at(self.mesh, cells, [axis.points for axis in axes])
-                sums[table, 0], sums[table, 1] = found, 1
+                places = [axis.points for axis in axes]
+                table = np.where(self.mesh.is_image(cells, places), -1, table)
+                sums[table, 0], sums[table, 1] = value.at(self.mesh, cells, places), 1
         totals, ranks = self.nodes.summed(sums).T
         return np.divide(totals, ranks, out=np.full(len(ranks), np.nan), where=ranks > 0)
 

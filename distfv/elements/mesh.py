@@ -56,6 +56,7 @@ class Mesh(ABC):
     groups: dict[str, Integers]
     #: Whether every element is a parallelepiped, and whether also its edges follow the axes.
     is_affine = is_aligned = False
+    periodic: Sequence[bool] = ()
     #: The number of pieces that do not touch, and the piece of each cell.
     region_count = 1
     regions: Any = 0
@@ -71,6 +72,10 @@ class Mesh(ABC):
     @abstractmethod
     def labels(self, degree: int, wraps: bool = True) -> tuple[Integers, int]:
         """The number of each node of each cell, which is the same on any ranks; and how many."""
+
+    def is_image(self, cells: Any, places: Sequence[Matrix]) -> Any:
+        """Which places are on a high periodic side, and so stand for others. It broadcasts."""
+        return False
 
     def name(self, cell: int) -> str:
         return f"element {self.numbers[cell]}"

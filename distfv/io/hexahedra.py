@@ -27,8 +27,11 @@ def read_hexahedra(path: Path) -> Cells:
         with redirect_stdout(said), redirect_stderr(said):
             mesh = meshio.gmsh.read(path) if path.suffix.lower() == ".msh" else meshio.read(path)
     except (Exception, SystemExit) as error:  # its parsers raise whatever they run into
-        reason = " ".join(f"{said.getvalue()} {error!r}".split())
-        raise InputError(f"{path} cannot be read as a mesh: {reason:.300}") from error
+        reason = " ".join(f"{said.getvalue()} {error}".split()) or "it is not in that format"
+        hint = "It may have been cut short or edited: save it again"
+        if "gmsh:physical" in reason:
+            hint = "Only some cells are in physical groups: save it with `Mesh.SaveAll = 0;`"
+        raise InputError(f"{path} cannot be read as a mesh ({reason:.200}). {hint}") from error
 
     counts: defaultdict[str, int] = defaultdict(int)
     for block in mesh.cells:
@@ -36,10 +39,12 @@ def read_hexahedra(path: Path) -> Cells:
             counts[block.type] += len(block)
     if len(counts) != 1 or (kind := next(iter(counts))) not in _KINDS:
         held = " and ".join(f"{count:,} of type {name}" for name, count in counts.items()) or "none"
+        hint = "mesh in 3-D, and if there are physical groups, put the volumes in one"
+        if any(block.dim == 3 for block in mesh.cells):
+            hint = "set `Mesh.SubdivisionAlgorithm = 2;`, with an order of 1 or a complete one of 2"
         raise InputError(
             f"{path}: its cells must be hexahedra, all of 8 nodes or all of 27, but it has {held}. "
-            "In Gmsh, mesh in 3-D with `Mesh.SubdivisionAlgorithm = 2;`, and if there are physical "
-            "groups, put the volumes in one"
+            f"In Gmsh, {hint}"
         )
     cells = np.concatenate([block.data for block in mesh.cells if block.type == kind])
     # Version 2.2 lists an element again for each physical group that it is in.
@@ -56,7 +61,9 @@ def _groups(mesh: Any) -> dict[str, Any]:
             for tag in np.unique(tags[k]) if tags else ():
                 for name in {str(tag), names.get(tag, str(tag))} - {"0"}:
                     found[name].append(quads[tags[k] == tag])
+            # In version 4, meshio tags a face with its first group alone, but lists named ones.
             for name, members in mesh.cell_sets.items():
                 if not name.startswith("gmsh:") and members[k] is not None:
-                    found[name].append(quads[members[k]])
+                    for alias in [name, *(str(tag) for tag, x in names.items() if x == name)]:
+                        found[alias].append(quads[members[k]])
     return {name: np.concatenate(parts) for name, parts in sorted(found.items())}

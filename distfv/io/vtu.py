@@ -34,7 +34,7 @@ def write_vtu(path: Path, space: Lagrange, name: str, values: NDArray[Any], real
     """Collective. `values` are by (component, owned node)."""
     world, mesh, degree, table = space.world, space.mesh, space.degree, space.table
     values = space.nodes.spread(values.T)
-    if any(getattr(mesh, "periodic", ())):  # a node on a periodic side is in two places
+    if any(mesh.periodic):  # a node on a periodic side is in two places
         distinct, unwrapped = first_come(mesh.labels(degree, wraps=False)[0])
         origins = np.empty(len(distinct), table.dtype)
         origins[unwrapped], table = table, unwrapped
