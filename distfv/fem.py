@@ -37,6 +37,7 @@ __all__ = [
     "Diffusion",
     "Dirichlet",
     "Field",
+    "Load",
     "Mesh",
     "Neumann",
     "Operator",
@@ -133,12 +134,13 @@ class Space:
         parts = _components("the function", function)
         return self._field(np.array([*map(self._lagrange.interpolated, parts)]))
 
-    def load(self, source: "Source | Field") -> "Field":
+    def load(self, source: "Source | Field") -> "Load":
         """The integral of the source times each node's polynomial."""
         if isinstance(source, Field):
             return self.mass()(source)
         parts = _components("source", source)
-        return self._field(np.array([self._lagrange.load(self._axes, [x]) for x in parts]))
+        rows = np.array([self._lagrange.load(self._axes, [x]) for x in parts])
+        return Load(self, self._field(rows).values)
 
     def mass(self, density: Values = 1.0) -> "Operator":
         return self.helmholtz(0.0, density)
@@ -213,6 +215,10 @@ class Field:
         return whole.reshape(*self.values.shape[:-1], size)
 
 
+class Load(Field):
+    """Integrals against the nodes' polynomials, which a solver takes as its right-hand side."""
+
+
 @dataclass(frozen=True, eq=False)
 class Solution(Field):
     iterations: int
@@ -227,11 +233,11 @@ class Operator:
         self.space, self._material = space, material
         self._bound: dict[int, Callable[[NDArray[np.float64]], NDArray[np.float64]]] = {}
 
-    def __call__(self, given: Field) -> Field:
+    def __call__(self, given: Field) -> Load:
         rows = self.space._rows(given)
         if len(rows) not in self._bound:
             self._bound[len(rows)] = self._bind(len(rows))
-        return Field(self.space, self._bound[len(rows)](rows).reshape(given.values.shape))
+        return Load(self.space, self._bound[len(rows)](rows).reshape(given.values.shape))
 
     def _bind(self, components: int) -> Callable[[NDArray[np.float64]], NDArray[np.float64]]:
         space, assembly = self.space, self.space._assembly
@@ -275,7 +281,7 @@ class Solver:
     def solve(self, source: Source | Field, guess: Field | None = None) -> Solution:
         system = self._system
         if isinstance(source, Field):
-            system.load(self._checked(self._mass(source)))
+            system.load(self._checked(source if isinstance(source, Load) else self._mass(source)))
         else:
             system.load(system.loads(each_component("source", source, self._components)))
         if guess is not None:

@@ -7,7 +7,7 @@ import netCDF4
 import numpy as np
 import pytest
 
-from distfv import Execution, InputError, fem
+from distfv import Execution, InputError, SimulationError, fem
 from distfv.case.build import read_job
 from distfv.cli.bench import run_benchmarks
 from distfv.cli.check import check_case
@@ -87,6 +87,17 @@ def test_a_box_gives_the_exact_polynomial_in_every_result(run, tmp_path):
     assert fem.Space(cut, 1).interpolate(1).integral() == pytest.approx(2)
 
 
+def test_a_raster_gives_each_element_one_value(run, tmp_path):
+    header = "ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n"
+    (tmp_path / "k.asc").write_text(header + "1 3\n1 3\n")
+    _, solution = run(
+        HEAD
+        + 'grid = { bounds = [[0, 2], [0, 2]], cells = [2, 2] }\nequation.diffusivity = "k.asc"\n'
+        'boundary = { south = "wall", north = "wall", east = { type = "dirichlet", value = 4 } }'
+    )
+    assert solution == pytest.approx(np.array([[1.5, 3.5]] * 2))
+
+
 def test_a_periodic_plane(run, tmp_path):
     (x, y), solution = run(
         HEAD + "grid = { bounds = [[0, 2], [0, 2]], cells = [24, 20] }\n"
@@ -158,6 +169,12 @@ def test_bad_cases_leave_no_results(run, tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         run(HEAD + text)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_solve_that_fails_says_so_in_its_summary(run, tmp_path):
+    with pytest.raises(SimulationError, match="did not converge"):
+        run(f"{HEAD}{BOX}equation.source = 1\nsolver.max_iterations = 1")
+    assert files.summary(tmp_path / "out")["status"] == "failed"
 
 
 def test_keys_of_elements_need_the_method(tmp_path):

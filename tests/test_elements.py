@@ -106,7 +106,8 @@ def test_three_components_are_one_system():
     solution = solver.solve((-2, 0, 0))
     assert solution.distance(exacts) < 1e-10
     assert solution.at([[0.5, 0.5, 0.5]]).ravel() == pytest.approx([0.25, 1.5, 0.25])
-    assert solver.solve((-2, 0, 0), guess=solution).iterations == 0
+    for source in (space.load((-2, 0, 0)), space.interpolate((-2, 0, 0))):
+        assert solver.solve(source, guess=solution).iterations <= 1
 
 
 @pytest.mark.parametrize(

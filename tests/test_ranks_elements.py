@@ -1,11 +1,15 @@
 """Elements, run under mpirun."""
 
 import meshio
+import netCDF4
 import numpy as np
 import pytest
 from mpi4py import MPI
 
-from distfv import InputError, fem
+from distfv import Execution, InputError, fem
+from distfv.cli.run import Request, run_case
+from tests import files
+from tests.floods import everyone
 from validation.elements import exact, jumbled_cube, solve, wavy
 
 pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.timeout(120)]
@@ -49,3 +53,18 @@ def test_one_bad_element_ends_every_rank():
         fem.mesh_from_arrays(points, cells)
     with pytest.raises(InputError, match="source is not finite"):
         fem.Space(fem.box_mesh(4), 1).load(lambda x, y, z: np.where(z > 0.9, np.inf, 0))
+
+
+def test_the_example_is_sampled_across_the_cuts(tmp_path):
+    out, keys = MPI.COMM_WORLD.bcast(tmp_path / "out"), ["scheme.degree=2"]
+    assert not run_case(
+        everyone(), Request("elements", out, keys, "cpu", Execution(), False, False, None)
+    )
+    with netCDF4.Dataset(out / "fields.nc") as fields:
+        radii, solution = (
+            np.hypot(fields["x"][:], fields["y"][:][:, None]),
+            fields["solution"][0, 0],
+        )
+    assert np.array_equal(solution.mask, (radii < 1) | (radii > 2))
+    assert abs(solution - np.log2(radii)).max() < 1e-4
+    assert files.gauges(out).solution[0] == pytest.approx(0.5, abs=1e-4)

@@ -22,6 +22,7 @@ from distfv.codegen.trace import Kernel
 MOST_LANES = 32
 #: The hardware fetches smaller batches of a table ahead by itself.
 _CACHE_LINE, _FETCHED_BYTES = 64, 1024
+_UNROLLED_LINES = 4
 #: The threads that a multiprocessor should hold at once. More would leave each too few registers.
 _RESIDENT_THREADS = 384
 
@@ -164,8 +165,10 @@ class _Cpu(_Skeleton):
                     f"const char *{table}_ahead = (const char *)({table}_ + (batch + 1) * {size});"
                 )
                 fetches.append(f"FETCH({table}_ahead, {count});")
+        # The smallest elements then stay in registers.
+        unrolling = ["#pragma GCC unroll 2"] * (max(x.lines for x in sweeps) <= _UNROLLED_LINES)
         for sweep in sweeps:
-            out.line(f"for (int j = 0; j < {sweep.across[1]}; ++j)")
+            out.line(*unrolling, f"for (int j = 0; j < {sweep.across[1]}; ++j)", *unrolling)
             with out.block(f"for (int i = 0; i < {sweep.across[0]}; ++i)"):
                 out.line(*fetches)
                 self.sweep(sweep)

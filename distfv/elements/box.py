@@ -92,7 +92,7 @@ class BoxMesh(Mesh):
 
     def is_image(self, cells: Any, places: Sequence[Matrix]) -> Any:
         found: Any = False
-        for a in np.flatnonzero(self.periodic):
+        for a in np.flatnonzero(self.periodic).tolist():
             is_last = self._indices[a][cells, None] == self.grid.cells[a] - 1
             found = found | _on_axis(is_last & (places[a] == 1), a)
         return found

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ class Helmholtz:
         mesh.world.require_memory(self.bytes, f"an operator on {mesh.total:,} elements")
         #: Whether each cell absorbs anywhere.
         self.absorbs = np.zeros(mesh.count, bool)
-        self._diagonal = np.zeros(lagrange.nodes.count * solves)
+        self.diagonal = np.zeros(lagrange.nodes.count * solves)
         with mesh.world.together():
             table = aligned_zeros([len(order) * entries], real)
             for some in chunks(len(order), math.prod(shape if not solves else extents), MOST_LANES):
@@ -106,12 +106,10 @@ class Helmholtz:
                 "factors": backend.array(table),
                 "weights": backend.array(weights_of(axes).ravel().astype(real)),
             }
+        if solves:
+            #: At the owned nodes.
+            self.diagonal = lagrange.nodes.summed(self.diagonal)
         self.product = assembly.product(helmholtz, lanes, vectors, vectors, form=form, **named)
-
-    @cached_property
-    def diagonal(self) -> NDArray[np.float64]:
-        """Collective: at the owned nodes."""
-        return self.vectors.lagrange.nodes.summed(vars(self).pop("_diagonal"))
 
     def system(self, is_fixed: NDArray[np.bool_]) -> LaunchedSystem:
         """Collective. A node where nothing conducts or absorbs has no unknown either."""
@@ -129,7 +127,7 @@ class Helmholtz:
                 )
             else:
                 shares = shares + len(terms) * transformed(factor, squares)
-        np.add.at(self._diagonal, table.ravel(), np.broadcast_to(shares, table.shape).ravel())
+        np.add.at(self.diagonal, table.ravel(), np.broadcast_to(shares, table.shape).ravel())
         if form.has_mass:
             self.absorbs[cells] = factors[-1].any(axis=(1, 2, 3))
 

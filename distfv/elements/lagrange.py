@@ -22,12 +22,13 @@ MOST_POINTS = 11
 _INSIDE = 1e-12
 
 
-@dataclass(frozen=True)
+@dataclass
 class Coefficient:
     """A number, a function of the coordinates, or an array with a value for each element."""
 
     name: str
     given: Values | Map
+    _in_cells: NDArray[np.float64] | None = None
 
     @property
     def is_varying(self) -> bool:
@@ -73,12 +74,12 @@ class Coefficient:
             raise InputError(f"{self.name} {fault} in {mesh.describe(int(cell))}")
 
     def _on_window(self, mesh: Any, source: Callable[..., Any]) -> NDArray[np.float64]:
-        if "_window" not in vars(self):
+        if self._in_cells is None:
             if not mesh.is_aligned:
                 raise InputError(f"{self.name}: on this mesh it must be a number or a formula")
             values = np.broadcast_to(source(mesh.window), mesh.window.shape)
-            vars(self)["_window"] = values.reshape(-1, 1, 1, 1)
-        return vars(self)["_window"]
+            self._in_cells = values.reshape(-1, 1, 1, 1)
+        return self._in_cells
 
 
 def inside(axes: Sequence[Axis]) -> list[Matrix]:

@@ -6,9 +6,9 @@ would need the whole mesh on one rank; here the ranks' parts pass through the fi
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from html import escape
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ _TYPES = {"f": "Float", "i": "Int", "u": "UInt"}
 _TEXT = """<?xml version="1.0"?>
 <VTKFile type="UnstructuredGrid" version="1.0" byte_order="LittleEndian" header_type="UInt64">
 <UnstructuredGrid><Piece NumberOfPoints="{}" NumberOfCells="{}">
-<PointData {}={}>{}</PointData>
+<PointData {}="{}">{}</PointData>
 <Points>{}</Points>
 <Cells>{}{}{}</Cells>
 </Piece></UnstructuredGrid>
@@ -63,7 +63,7 @@ def write_vtu(path: Path, space: Lagrange, name: str, values: NDArray[Any], real
     ]
     sizes = [dtype.itemsize * width * count for _, dtype, width, count, _ in arrays]
     tags = [
-        f'<DataArray Name={quoteattr(title)} type="{_TYPES[dtype.kind]}{8 * dtype.itemsize}" '
+        f'<DataArray Name="{escape(title)}" type="{_TYPES[dtype.kind]}{8 * dtype.itemsize}" '
         f'NumberOfComponents="{width}" format="appended" offset="{sum(sizes[:k]) + 8 * k}"/>'
         for k, (title, dtype, width, *_) in enumerate(arrays)
     ]
@@ -78,7 +78,7 @@ def write_vtu(path: Path, space: Lagrange, name: str, values: NDArray[Any], real
 
         if world.is_root:
             stack.callback(_discard, scratch_name(path))
-        append(_TEXT.format(points, cells, role, quoteattr(name), *tags).encode(), "wb")
+        append(_TEXT.format(points, cells, role, escape(name), *tags).encode(), "wb")
         for size, (_, dtype, *_, make) in zip(sizes, arrays, strict=True):
             append(np.array([size], "u8"))
             part = np.ascontiguousarray(make(), dtype).ravel()

@@ -41,6 +41,10 @@ class ElementModel(SteadyModel):
         world.require_memory(16 * grid.box.size // world.size, f"a grid of {grid}")
         subdomain = Subdomain(grid, (False,) * grid.ndim, world, decompose(grid.box, world.size), 0)
         super().__init__(problem, subdomain, transport)
+        vector = 8 * mesh.count * given.degree**mesh.ndim
+        world.require_memory(
+            vector * problem.settings.vectors, f"a solve on {mesh.total:,} elements"
+        )
         self.lagrange = lagrange = Lagrange.of(mesh, given.degree)
         self._places, self.overlap = problem.gauges, world.size > 1
         self._gauges = self._place_gauges()
@@ -87,7 +91,7 @@ class ElementModel(SteadyModel):
         nodes = self.lagrange.nodes
         windows = [Box((a,), (b,)) for a, b in pairwise(nodes.starts.tolist())]
         line = Subdomain(Grid(((0, 1),), (nodes.total,)), (False,), nodes.world, windows, 0)
-        return checksum(_Row(self.nodal, line.box), line)
+        return checksum(_Row(self.system.space.take(self.system.krylov.x), line.box), line)
 
     def summary(self) -> dict[str, Any]:
         sizes = {"degree": self.lagrange.degree, "nodes": self.lagrange.size}
