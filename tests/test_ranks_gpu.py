@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from distfv.backends import open_backend
+from distfv.cli.selftest import elements_are_exact
 from distfv.errors import InputError, SimulationError
 from distfv.examples.synthetic import obstacle_course, wet_storm
 from distfv.linalg import Stencil
@@ -127,3 +128,8 @@ def test_an_iteration_has_one_reduction_and_waits_only_to_send(
         counts.append([gpu.counts["reductions"] + len(sums), gpu.counts["waits"]])
     # The host looks at the residual once in 64 iterations.
     assert np.subtract(*counts[::-1]).tolist() == [64, 64 * waits + 1]
+
+
+@pytest.mark.parametrize("name", ["gpu-mpi", "nccl"])
+def test_elements_send_both_ways_from_the_device(open_gpu, name):
+    assert elements_are_exact(open_transport(name, everyone(), open_gpu()[1]))

@@ -82,7 +82,7 @@ def _checks(world: World, backend: Backend) -> Iterator[tuple[str, bool]]:
         for k, ((title, problem), known) in enumerate(zip(problems.items(), expected, strict=True)):
             found = _outcome(problem, world, backend, Execution(name, overlap=k != 1))
             yield f"{name}: {title} has the bits of one CPU rank", known in (None, found)
-        yield f"{name}: curved elements find a known solution", _elements_are_exact(transport)
+        yield f"{name}: curved elements find a known solution", elements_are_exact(transport)
         mine = _totals(wake, world, backend, Execution(name))
         yield (
             f"{name}: a viscous flow agrees with one CPU rank",
@@ -101,7 +101,7 @@ def _matches_ritter(world: World, backend: Backend) -> bool:
     return bool(sum(errors) / 400 < 0.005)
 
 
-def _elements_are_exact(transport: Transport) -> bool:
+def elements_are_exact(transport: Transport) -> bool:
     """On trilinear elements, degree 2 holds any quadratic."""
     exact = Coefficient("exact", lambda x, y, z: x * x + y * z)
     lagrange = Lagrange.of(BoxMesh(transport.world, cube(3, 125), deform=bend), 2)
