@@ -126,7 +126,7 @@ class Mesh(ABC):
 
     def check(self) -> None:
         """Collective: look for folds at corners, along edges and within."""
-        places = [lobatto(min(2 * self.order + 3, 13))[0]] * 3
+        places = [lobatto(max(self.order + 2, 5))[0]] * 3
         with self.world.together():
             for cells in chunks(self.count, 8 if self.is_affine else len(places[0]) ** 3):
                 self.metric(cells, places)
