@@ -193,7 +193,7 @@ def bench(
         str | None, typer.Argument(help=f"{_BENCHMARKS} or copy. Default: all.")
     ] = None,
     cells: Annotated[
-        int | None, typer.Option(min=1, help="The number of cells, over all ranks.")
+        int | None, typer.Option(min=1, help="The number of cells or elements, over all ranks.")
     ] = None,
     backend: BackendName = "auto",
     precision: Annotated[str | None, typer.Option(help="double or single.")] = None,
