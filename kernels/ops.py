@@ -45,6 +45,13 @@ def total(terms: Iterable[Value]) -> Value:
     return reduce(add, terms)
 
 
+def fold(start: Value, stop: Value, step: Callable[[Value, Value], Value]) -> Value:
+    """From zero, `step(k, so_far)` for each k from `start` up to `stop`. Only in item kernels."""
+    if _traced(start):
+        return start.graph.fold(start, stop, step)
+    return reduce(lambda so_far, k: step(k, so_far), range(start, stop), 0.0)
+
+
 def fused(a: Value, b: Value, c: Value) -> Value:
     """a * b + c, rounded once in a kernel even if c is a product too."""
     traced = next(filter(_traced, (a, b, c)), None)

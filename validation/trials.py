@@ -98,10 +98,10 @@ def monai(work: Path, data: Path) -> Outcome:
 def monai_refined(work: Path, data: Path) -> Outcome:
     """Monai valley, refined
 
-    The same on cells of 0.056 m, refined twice where the water is under 3 cm deep and the land
-    under 5 cm high. Required: peaks within 10 %, and RMS errors of at most 4.5 mm.
+    The same on cells of 0.056 m, refined twice in the last 1.5 m of the tank. Required:
+    peaks within 10 %, and RMS errors of at most 4.5 mm.
     """
-    keys = "grid.spacing=0.056", "refine=[{ level = 2, above = -0.03, below = 0.05 }]"
+    keys = "grid.spacing=0.056", "refine=[{ level = 2, box = [[4, 5.5], [0, 3.5]] }]"
     return Outcome(scored(gauge_curves(run("monai", work, data, *keys), ""), "mm", 1e-3).table)
 
 

@@ -44,6 +44,7 @@ class Folder:
         self.forces = path / "forces.csv"
         self.ledger, self.observations = path / "ledger.csv", path / "observations.csv"
         self.summary, self.checkpoint = path / "summary.json", path / "checkpoint.nc"
+        self.mesh = path / "solution.vtu"
         self._lock: IO[str] | None = None
 
     def frames(self, region: str | None) -> Path:
@@ -66,7 +67,7 @@ class Folder:
         geotiffs = [self.geotiff(quantity.name) for quantity in MAXIMA + MORE_MAXIMA]
         tables = [self.gauges, self.flows, self.forces, self.ledger, self.observations]
         frames = map(self.frames, [*dict.fromkeys(regions), None])
-        maps = [self.maxima, self.block_maxima, *geotiffs]
+        maps = [self.maxima, self.block_maxima, self.mesh, *geotiffs]
         return [self.summary, self.checkpoint, *maps, *tables, self.blocks, *frames]
 
     @property
