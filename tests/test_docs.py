@@ -89,6 +89,6 @@ def test_the_tutorial_ends_with_a_hazard_map(tmp_path):
     assert files.summary(tmp_path / "finer")["volume"]["rain"] == pytest.approx(0.06 * 81e6)
 
 
-@pytest.mark.parametrize("page", ["forcing.md", "results.md", "schemes.md"])
+@pytest.mark.parametrize("page", ["forcing.md", "refinement.md", "results.md", "schemes.md"])
 def test_fragments_of_cases_are_valid(page):
     validated({"time": {"end": 1}, **tomllib.loads(block(page, "toml"))}, Path(page))

@@ -198,6 +198,19 @@ def test_a_bad_element_is_named(change, message):
         fem.mesh_from_arrays(points, cells)
 
 
+@pytest.mark.parametrize("splits", [(2, 2), (3, 3), (1, 2), (5, 3)])
+def test_hanging_nodes_are_refused(splits):
+    points, cells = [], []
+    for counts, span in (((1, 1, 1), (0, 1)), ((1, *splits), (1, 2))):
+        lattice = Space(box_mesh(counts, [span, (0, 1), (0, 1)]), 1)
+        cells.append(lattice.numbers[lattice._lagrange.table].reshape(-1, 8) + 8 * len(cells))
+        points.append(lattice.coordinates().gather().T)
+    merged, numbers = np.unique(np.vstack(points).round(12), axis=0, return_inverse=True)
+    merged[:, 0] += 0.3 * merged[:, 1] * merged[:, 2]  # which warps the faces that meet
+    with pytest.raises(InputError, match=r"touch at x = 1.* hanging nodes"):
+        fem.mesh_from_arrays(merged, numbers[np.vstack(cells)], ordering="tensor")
+
+
 def test_other_bad_input_is_refused():
     (points, cells), space = jumbled_cube(1), Space(box_mesh(2), 2)
     apart = np.r_[points, np.add(points, [1, 0, 0])], np.r_[cells, cells + len(points)]

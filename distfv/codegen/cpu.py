@@ -32,7 +32,7 @@ def item_source(kernel: Kernel) -> Source:
     out.line("int threads = 1;")
     with out.function("void"):
         out.line(f"#pragma omp parallel num_threads(threads) if (count > {_SHARED_ITEMS})")
-        with out.block(""), _flushing(out):
+        with out.block(""), flushing(out):
             out.line("#pragma omp for")
             with out.block("for (int64 item_ = start; item_ < start + count; ++item_)"):
                 out.item()
@@ -53,7 +53,7 @@ def is_light(schedule: Schedule) -> bool:
 
 
 @contextmanager
-def _flushing(out: Printer) -> Iterator[None]:
+def flushing(out: Printer) -> Iterator[None]:
     if single := out.kernel.is_single:
         out.line("const int64 mode = get_mode();", "set_mode(mode | FLUSH_BITS);")
     yield
@@ -111,7 +111,7 @@ class _Stencil:
         with out.function("void"):
             out.hoist_uniform()
             out.line("#pragma omp parallel num_threads(threads) if (count > 1)")
-            with out.block(""), _flushing(out):
+            with out.block(""), flushing(out):
                 for (depth, rows), values in self.rings.items():
                     shape = f"[{rows}][{len(values)}][{self.pitch}]"
                     macro = "LARGE_RING" if self.is_solid and depth > 1 else "RING"

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.codegen.cpu import _flushing
+from distfv.codegen.cpu import flushing
 from distfv.codegen.graph import Node
 from distfv.codegen.printer import C_TYPES, Printer, Source, header
 from distfv.codegen.sweeps import Stored, Sweep, Sweeps, Tensor
@@ -142,7 +142,7 @@ class _Cpu(_Skeleton):
         out.line("int threads = 1;")
         with out.function("void"):
             out.line("#pragma omp parallel num_threads(threads) if (count > 1)")
-            with out.block(""), _flushing(out):
+            with out.block(""), flushing(out):
                 out.line(*(f"vector held{k}[{self.size}];" for k in range(self.buffers)))
                 out.line("#pragma omp for schedule(dynamic)")
                 out.line("for (int64 chunk = 2 * start; chunk < 2 * (start + count); chunk += 2)")

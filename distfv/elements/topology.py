@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.elements.mesh import describe_point
+from distfv.elements.mesh import describe_point, dot
 from distfv.errors import InputError
 from distfv.grid import SIDES
 from distfv.linalg.nodes import Integers
@@ -25,37 +25,15 @@ EDGE_CORNERS = np.concatenate([np.moveaxis(_CUBE, 2 - a, 2).reshape(4, 2) for a 
 _FROM_VTK = {
     8: [0, 1, 3, 2, 4, 5, 7, 6],
     27: [
-        0,
-        8,
-        1,
-        11,
-        24,
-        9,
-        3,
-        10,
-        2,
-        16,
-        22,
-        17,
-        20,
-        26,
-        21,
-        19,
-        23,
-        18,
-        4,
-        12,
-        5,
-        15,
-        25,
-        13,
-        7,
-        14,
-        6,
+        *(0, 8, 1, 11, 24, 9, 3, 10, 2),
+        *(16, 22, 17, 20, 26, 21, 19, 23, 18),
+        *(4, 12, 5, 15, 25, 13, 7, 14, 6),
     ],
 }
 ORDERINGS = ("vtk", "tensor")
 _HILBERT_BITS = 20
+#: The outer faces around each that are searched for one that it lies on.
+_NEAR_FACES = 8
 
 
 @dataclass(frozen=True)
@@ -154,6 +132,37 @@ class Topology:
                 f"two points lie at {describe_point(places[gaps.argmin()])}, so the elements there "
                 "are not joined: merge them, as Gmsh's `Coherence Mesh;` does"
             )
+
+    def refuse_hanging(self, title: str) -> None:
+        """Faces that meet without matching would be a boundary. One's middle is on another."""
+        from scipy.spatial import KDTree
+
+        quads = self._places[self.corners[:, FACE_CORNERS][self.is_outer]]
+        middles, owners = quads.mean(axis=1), np.nonzero(self.is_outer)[0]
+        for others in KDTree(middles).query(middles, min(_NEAR_FACES, len(quads)))[1].T:
+            is_on = (owners != owners[others]) & _holds(quads[others] - middles[:, None])
+            for k in np.flatnonzero(is_on)[:1]:
+                raise InputError(
+                    f"{title}elements {owners[k]} and {owners[others[k]]} touch at "
+                    f"{describe_point(middles[k])} without sharing a face: hanging nodes are not "
+                    "supported, so make the mesh conforming"
+                )
+
+
+def _holds(quads: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether each quadrilateral, with x first, passes through the origin. By Gauss and Newton."""
+    a, b, c, d = quads.transpose(1, 2, 0)
+    u, v = np.full((2, len(quads)), 0.5)
+    for _ in range(4):
+        along, across = (b - a) + v * (d - c - b + a), (c - a) + u * (d - c - b + a)
+        point = a + u * (b - a) + v * across
+        uu, uv, vv = dot(along, along), dot(along, across), dot(across, across)
+        pu, pv, area = dot(point, along), dot(point, across), np.maximum(uu * vv - uv**2, 1e-300)
+        u, v = (
+            (u - (pu * vv - pv * uv) / area).clip(0, 1),
+            (v - (pv * uu - pu * uv) / area).clip(0, 1),
+        )
+    return np.asarray(dot(point, point) < 1e-12 * np.minimum(uu, vv))
 
 
 def _checked(given: Cells) -> tuple[NDArray[np.float64], Integers]:

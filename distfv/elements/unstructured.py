@@ -42,6 +42,9 @@ class UnstructuredMesh(Mesh):
         self.order = self._shapes.shape[-1] - 1
         self.is_affine = not world.anyone(not self._is_affine())[0]
         self.check()
+        with world.together():  # after that, as a tangled element has such faces too
+            if world.is_root:
+                whole.refuse_hanging(self._title)
 
     def shapes(self, cells: Any) -> NDArray[np.float64]:
         return self._shapes[cells]

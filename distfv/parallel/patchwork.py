@@ -9,34 +9,21 @@ from numpy.typing import NDArray
 
 from distfv.backends.atlas import Atlas
 from distfv.backends.layout import Cells
-from distfv.backends.stencil import INCLUSIVE, rectangles, split
 from distfv.grid import Box, Grid, Index
 from distfv.levels import children, level_of
 from distfv.mesh import Mesh
 from distfv.parallel.exchange import Plan
+from distfv.parallel.patches import joined
 from distfv.parallel.share import Share, in_slabs
 from distfv.parallel.subdomain import Subdomain
 from distfv.parallel.surroundings import Stars, Surroundings
 from distfv.parallel.world import World
-
-#: The cells along each axis of the largest patch. Larger ones would leave more gaps in the atlas.
-_LARGEST = (2048, 256)
 
 
 def deal(work: NDArray[Any], ranks: int) -> Cells:
     """Where each rank's run of blocks begins, and the last one ends, for nearly equal work."""
     middles = work.cumsum() - work / 2
     return np.searchsorted(middles, work.sum() * np.arange(ranks + 1) / ranks)
-
-
-def joined(mesh: Mesh, numbers: Cells) -> list[Box]:
-    """Some blocks as few boxes, level by level."""
-    numbers = numbers[np.lexsort(mesh.blocks[:, numbers])]
-    tiles = mesh.blocks[:, numbers].T // mesh.size
-    limit = tuple(max(n // mesh.size, 1) for n in _LARGEST[: mesh.grid.ndim])
-    pieces = split(tiles[rectangles(tiles)] + INCLUSIVE, limit)[0] - INCLUSIVE
-    ends = mesh.find(pieces.T * mesh.size)
-    return [mesh.box(first, last) for first, last in ends.T]
 
 
 class Patchwork(Share):

@@ -13,7 +13,7 @@ from distfv.grid import Box, Grid
 from distfv.levels import DEEPEST
 from distfv.maps import Map
 from distfv.mesh import Mesh
-from distfv.parallel.patchwork import joined
+from distfv.parallel.patches import joined
 from distfv.parallel.world import World
 
 #: What a lagging cell costs in each step that it sits out, and the least gain that is worth it.
