@@ -17,6 +17,7 @@ from distfv.examples.synthetic import (
     stormy_sea,
 )
 from distfv.models.opening import open_model
+from distfv.models.shallow_water import parts
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.outputs import FIELDS, MORE_FIELDS
 from distfv.parallel.selection import exchange_is_right
@@ -82,8 +83,10 @@ def test_every_feature_across_levels(backend_name):
     assert_same_as_one_rank(refined_course("float64"), 6, backend_name, duration=6)
 
 
-def test_the_sea_across_levels():
-    assert_same_as_one_rank(refined_sea("float32"), 6)
+def test_the_sea_across_levels_with_overlap(monkeypatch):
+    monkeypatch.setattr(parts, "_WORTHWHILE", 0)
+    monkeypatch.setattr(parts, "_INTERIOR_COST", 0)
+    assert_same_as_one_rank(refined_sea("float32"), 6, overlap=True)
 
 
 @pytest.mark.parametrize("seed", [1, 3, 5, 7, 8])

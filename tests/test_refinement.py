@@ -10,6 +10,7 @@ from distfv.examples.synthetic import refined, refined_course, refined_sea
 from distfv.grid import Box, Grid
 from distfv.levels import lowered
 from distfv.mesh import Mesh
+from distfv.models.shallow_water import parts
 from distfv.models.shallow_water.problem import Structure
 from tests.floods import (
     G,
@@ -205,17 +206,21 @@ def test_the_sea_keeps_its_ledger_in_single_precision():
     assert volume(simulate(refined_sea("float32"), 10)).error < 1e-6
 
 
-def test_large_patches_have_the_bits_of_small_ones():
-    """Their interior has a kernel of its own."""
-    problem = flood(
-        grid_of((256, 128)),
-        bed=lambda x, y: 0.3 * np.sin(x * y),
-        depth=lambda x, y: 1.0 * (x > 140) + 0 * y,
-    )
-    problem = refined(problem, (1, [(128, 256), (0, 128)]))
+def test_the_kernel_that_knows_of_no_seams_changes_no_bit(monkeypatch):
+    problem = refined_course("float64")
+    rim_only = simulate(problem, 6)
+    monkeypatch.setattr(parts, "_WORTHWHILE", 0)
+    monkeypatch.setattr(parts, "_INTERIOR_COST", 0)
+    split = simulate(problem, 6)
+    assert len(split.coverage._stencils) == len(rim_only.coverage._stencils) + 4
+    assert (split.checksum(), volume(split)) == (rim_only.checksum(), volume(rim_only))
+
+
+def test_dry_blocks_are_skipped_without_changing_a_bit():
+    problem = flood(grid_of((256, 128)), depth=lambda x, y: 3.0 * (np.hypot(x - 120, y - 60) < 5))
+    problem = refined(problem, (2, [(128, 136), (50, 70)]))
     whole, skipping = (simulate(problem, 3, skip_dry=x) for x in (False, True))
-    assert len(whole.coverage._stencils) > 4
-    assert skipping.coverage.cells < 0.9 * whole.coverage.cells
+    assert skipping.coverage.cells < 0.6 * whole.coverage.cells
     assert whole.checksum() == skipping.checksum()
 
 

@@ -1,11 +1,11 @@
 """A stencil bound to its arrays, over a list of boxes that may change between launches."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from distfv.backends.layout import ALIGNMENT, Layout
 from distfv.codegen.printer import BOX_COLUMNS
@@ -47,13 +47,19 @@ def clipped(boxes: Boxes, to: Box) -> Boxes:
     return parts[(parts[:, 1] > parts[:, 0]).all(axis=1)]
 
 
-def peeled(boxes: Boxes, margins: Sequence[int]) -> tuple[Boxes, Boxes]:
-    """Some boxes without a margin along each axis, and what is taken off. Any may be empty."""
+def peeled(boxes: Boxes, margins: ArrayLike) -> tuple[Boxes, Boxes]:
+    """Some boxes without margins, which broadcast to them, and what is taken off each in turn.
+
+    Any may be empty.
+    """
     inner, rims = boxes.copy(), list[Boxes]()
-    for axis, margin in reversed(list(enumerate(margins))):
-        lo, hi = inner[..., axis].T
-        first = np.minimum(lo + margin, hi)
-        last, below, above = np.maximum(hi - margin, first), inner.copy(), inner.copy()
+    for axis in reversed(range(boxes.shape[-1])):
+        (lo, hi), (low, high) = (
+            inner[..., axis].T,
+            np.broadcast_to(margins, boxes.shape)[..., axis].T,
+        )
+        first = np.minimum(lo + low, hi)
+        last, below, above = np.maximum(hi - high, first), inner.copy(), inner.copy()
         below[:, 1, axis], above[:, 0, axis] = first, last
         inner[..., axis], rims = np.column_stack([first, last]), [*rims, below, above]
     return inner, np.stack(rims, axis=1).reshape(-1, *boxes.shape[1:])

@@ -12,7 +12,7 @@ from distfv.mesh import Mesh
 #: The cells along each axis of the largest patch. Larger ones would leave more gaps in an atlas.
 _LARGEST = (2048, 256)
 #: A patch costs about as much as if it had so many more cells along each axis.
-_BORDER = (10, 5)
+_BORDER = (8, 4)
 #: Rows of blocks make thin strips of a round region, so squares of blocks may be taken out first.
 _WAYS = ((1,), (4, 1), (16, 4, 1))
 
@@ -22,14 +22,20 @@ def joined(mesh: Mesh, numbers: Cells) -> list[Box]:
     ndim, boxes = mesh.grid.ndim, []
     limit = tuple(max(n // mesh.size, 1) for n in _LARGEST[:ndim])
 
-    def cost(pieces: Boxes) -> int:
-        return int((np.diff(pieces, axis=1) * mesh.size + _BORDER[:ndim]).prod(axis=2).sum())
-
     for level in np.unique(mesh.levels[numbers]):
         tiles = mesh.blocks[:, numbers[mesh.levels[numbers] == level]].T // mesh.size
-        pieces = min((split(_covering(tiles, sides), limit)[0] for sides in _WAYS), key=cost)
+        pieces = min(
+            (split(_covering(tiles, sides), limit)[0] for sides in _WAYS),
+            key=lambda x: cost_of(x * mesh.size).sum(),
+        )
         boxes += [mesh.box(*ends) for ends in mesh.find((pieces - INCLUSIVE).T * mesh.size).T]
     return boxes
+
+
+def cost_of(boxes: Boxes) -> Cells:
+    """Of computing each, in cells."""
+    extents = boxes[..., 1, :] - boxes[..., 0, :]
+    return (extents + _BORDER[: boxes.shape[-1]]).prod(axis=-1) * (extents > 0).all(axis=-1)
 
 
 def _covering(tiles: Cells, sides: Sequence[int]) -> Boxes:

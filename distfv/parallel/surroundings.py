@@ -68,6 +68,12 @@ class Surroundings:
         # By (axis, ghost): the way out of its patch, if it shares a face with it.
         outside = np.minimum(self.offset, 0) + np.maximum(ghosts - hi[:, self.patch] + 1, 0)
         self.way = outside * ((abs(outside).sum(axis=0) == 1) & is_on_grid)
+        #: By (patch, end, axis): whether ghost cells on that side are of another level or a side.
+        self.is_bordered = np.zeros((len(patches), 2, ndim), bool)
+        is_odd = ~(self.is_copy | self.is_gap)
+        for axis in reversed(range(ndim)):  # a corner goes with the last axis
+            ends = outside[axis, chosen := is_odd & (outside[axis] != 0)] > 0
+            self.is_bordered[self.patch[chosen], 1 * ends, axis], is_odd = True, is_odd & ~chosen
         #: The cell of its patch with which it shares that face.
         self.inner = ghosts - self.way
 

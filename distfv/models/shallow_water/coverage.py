@@ -1,7 +1,7 @@
 """Decides which cells the update computes, and which of them wait for the halos."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from distfv.backends.stencil import Boxes, Stencil, as_boxes
 from distfv.grid import SIDES
 from distfv.kernels.terrain import Kind
 from distfv.models.inputs import Series
+from distfv.models.shallow_water.parts import Part
 from distfv.models.shallow_water.start import Start
 from distfv.models.tiles import ActiveBlocks, ActiveTiles, Activity
 from distfv.parallel.patchwork import Patchwork
@@ -25,7 +26,7 @@ class Coverage:
         rain: Series | None,
         springs: Cells,
         peaks: Array,
-        stencils: Sequence[tuple[Stencil, Callable[[Boxes], Boxes]]],
+        stencils: Sequence[tuple[Stencil, Part]],
         skip_dry: bool,
     ) -> None:
         self._rain, self._stencils = rain, stencils

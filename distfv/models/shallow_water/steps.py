@@ -1,34 +1,26 @@
 """The launches of a flood's step, in order."""
 
 import math
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from distfv.backends.base import Launch
-from distfv.backends.stencil import Boxes, Stencil, as_boxes, clipped, peeled
+from distfv.backends.stencil import Stencil
 from distfv.kernels.geometry import Geometry
 from distfv.models.probes import Probes
 from distfv.models.replay import Phases
 from distfv.models.shallow_water.fields import Fields
 from distfv.models.shallow_water.gears import Gear
 from distfv.models.shallow_water.lagging import Lagging
+from distfv.models.shallow_water.parts import Part, on_levels, parts_of
 from distfv.models.shallow_water.plan import Plan
 from distfv.models.shallow_water.readings import FloodReadings
 from distfv.models.shallow_water.sources import bind_feeds
 from distfv.models.shallow_water.start import Start
-from distfv.models.stepped import RIM, SteppedModel
+from distfv.models.stepped import SteppedModel
 from distfv.models.stepper import Forcing
 from distfv.parallel.exchange import bind_exchange, halo_plan
-
-#: Picks a stencil's boxes from those that must be computed.
-Part = Callable[[Boxes], Boxes]
-
-#: On a CPU, patches of this size have an interior within this rim. Its kernel knows of no seams,
-#: which saves more than the rim's boxes cost.
-_ROOMY, _SEAM_RIM = (192, 96), (8, 3)
 
 
 class Steps:
@@ -121,9 +113,10 @@ class Steps:
         """Of the cells that need no ghost cell, and of the rest."""
         both: tuple[list[Launch], list[Launch]] = [], []
         for gear in self._gears:
-            for is_rim, part in enumerate(self._parts(gear)):
+            for is_rim, part in enumerate(parts_of(self._model, gear.levels)):
                 if part:
-                    both[is_rim].append(stencil := gear.updating(turn, tune, bool(is_rim)))
+                    stencil = gear.updating(turn, tune, bool(is_rim))
+                    both[is_rim or not self._model.overlap].append(stencil)
                     self.stencils.append((stencil, part))
         return both
 
@@ -136,34 +129,7 @@ class Steps:
         launches += [*fast.finishing(turn, fast.levels), *fast.rating(after, fast.guard)]
         if lagging:
             doubling = lagging.doubling(1 - turn, slow[0].guard)
-            self.stencils.append((doubling, partial(self._own, slow[0])))
+            self.stencils.append((doubling, partial(on_levels, self._model, slow[0].levels)))
             launches += [*lagging.finishing(turn), doubling, *slow[0].rating(after, slow[0].guard)]
             launches += lagging.rating(after, fast.guard)
         return launches
-
-    def _own(self, gear: Gear, boxes: Boxes) -> Boxes:
-        share = self._model.share
-        return boxes[np.isin(share.levels(share.layout.index(boxes[:, 0].T)), gear.levels)]
-
-    def _parts(self, gear: Gear) -> tuple[Part | None, Part]:
-        """The interior, if there is one, and the rim."""
-        model, ndim = self._model, self._model.grid.ndim
-        if not self._seams:
-            interior, rim = model.interior_and_rim()
-
-            def within(parts: Any, boxes: Boxes) -> Boxes:
-                return np.concatenate([boxes[:0], *(clipped(boxes, part) for part in parts)])
-
-            return partial(within, interior) if interior else None, partial(within, rim)
-        is_cpu = model.backend.name == "cpu"
-        margins, least = (_SEAM_RIM, _ROOMY) if is_cpu else (RIM, np.multiply(RIM, 3))
-
-        def part(is_rim: bool, boxes: Boxes) -> Boxes:
-            boxes = self._own(gear, boxes)
-            is_roomy = (boxes[:, 1] - boxes[:, 0] >= least[:ndim]).all(axis=1)
-            inner, outer = peeled(boxes[is_roomy], margins[:ndim])
-            return np.concatenate([boxes[~is_roomy], outer]) if is_rim else inner
-
-        if (is_cpu or model.overlap) and len(part(False, as_boxes(gear.boxes, ndim))):
-            return partial(part, False), partial(part, True)
-        return None, partial(self._own, gear)
