@@ -99,7 +99,7 @@ def _grid(job: Job) -> Iterator[tuple[str, str]]:
 def _levels(start: Start, mesh: Mesh) -> Iterator[tuple[str, str]]:
     yield "mesh", f"{start.share.total:,} cells in {len(mesh):,} blocks of {mesh.size} a side"
     for one in start.census():
-        size = " x ".join(f"{x:.6g}" for x in mesh.grid.refined(one["level"]).spacing)
+        size = " x ".join(f"{x:.6g}" for x in one["spacing"])
         cells = f"{one['cells']:,} cells of {size} in {one['blocks']:,} blocks"
         yield f"level {one['level']}", f"{cells}, {one['bytes'] / 1e6:,.1f} MB"
 

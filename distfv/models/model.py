@@ -50,7 +50,7 @@ class Model(ABC):
     overlap = False
     #: The blocks of a refined grid as they are, and what each of its levels holds.
     native: View | None = None
-    census: Sequence[Mapping[str, int]] = ()
+    census: Sequence[Mapping[str, Any]] = ()
 
     def __init__(self, subdomain: Subdomain, real: str, transport: Transport) -> None:
         self.subdomain, self.grid, self.real = subdomain, subdomain.grid, real

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from distfv.io.pictures.film import chosen_frames, picture_of
-from distfv.io.pictures.run import Run, span, thinned, time_unit
+from distfv.io.pictures.run import PIXELS, Run, span, thinned, time_unit
 
 _BLUES = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0.35, 1, 256)))
 #: Defra's classes of the hazard rating: caution, and danger for some, for most and for all.
@@ -53,6 +53,8 @@ class Atlas:
             "origin": "lower",
             "aspect": 1 / narrowing if 0.1 < height / width < 10 else "auto",
         }
+        if run.census:
+            bed = _smoothed(bed, self._field("refinement", 0), run)
         self._relief = _relief(bed, width / bed.shape[1], height / bed.shape[0])
 
         self._sea, self._sea_level = np.zeros(bed.shape, bool), 0.0
@@ -214,6 +216,22 @@ class Atlas:
 def _top(values: NDArray[np.float64], percentile: float) -> float:
     positive = values[np.isfinite(values) & (values > 0)]
     return float(np.percentile(positive, percentile)) if len(positive) else 1.0
+
+
+def _smoothed(
+    bed: NDArray[np.float64], levels: NDArray[np.float64], run: Run
+) -> NDArray[np.float64]:
+    """Cells that span several pixels would be shaded as terraces."""
+    from scipy.ndimage import uniform_filter
+
+    x = run.fields[run.axes[0]]
+    pixel = np.ptp(x.outer_edges) / len(x) * math.ceil(len(x) / PIXELS)
+    smooth, has_data = bed.copy(), ~np.isnan(bed)
+    for one in run.census:
+        if (size := round(one["spacing"][0] / pixel)) > 1:
+            sums, counts = (uniform_filter(x, size) for x in (np.nan_to_num(bed), 1.0 * has_data))
+            np.divide(sums, counts, out=smooth, where=levels == one["level"])
+    return smooth
 
 
 def _relief(bed: NDArray[np.float64], dx: float, dy: float) -> NDArray[np.float64]:

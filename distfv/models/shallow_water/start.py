@@ -72,7 +72,7 @@ class Start:
     def has_nodata(self) -> bool:
         return self.cells < self.share.total or self.share.has_gaps
 
-    def census(self) -> list[dict[str, int]]:
+    def census(self) -> list[dict[str, Any]]:
         """Collective: the levels of a refined grid. Their bytes include ghost cells."""
         if not isinstance(share := self.share, Patchwork):
             return []
@@ -80,7 +80,13 @@ class Start:
             sum(share.world.everyones(share.layout.size)) * self.flood.bytes_per_cell / share.total
         )
         return [
-            {"level": level, "blocks": blocks, "cells": cells, "bytes": round(each * cells)}
+            {
+                "level": level,
+                "spacing": share.grid.refined(level).spacing,
+                "blocks": blocks,
+                "cells": cells,
+                "bytes": round(each * cells),
+            }
             for level, (blocks, cells) in share.mesh.census().items()
         ]
 
