@@ -224,13 +224,13 @@ def _smoothed(
     """Cells that span several pixels would be shaded as terraces."""
     from scipy.ndimage import uniform_filter
 
-    x = run.fields[run.axes[0]]
-    pixel = np.ptp(x.outer_edges) / len(x) * math.ceil(len(x) / PIXELS)
+    axes = [run.fields[name] for name in run.axes]
+    pixel = [np.ptp(x.outer_edges) / len(x) * math.ceil(len(x) / PIXELS) for x in axes]
     smooth, has_data = bed.copy(), ~np.isnan(bed)
     for one in run.census:
-        if (size := round(one["spacing"][0] / pixel)) > 1:
-            sums, counts = (uniform_filter(x, size) for x in (np.nan_to_num(bed), 1.0 * has_data))
-            np.divide(sums, counts, out=smooth, where=levels == one["level"])
+        size = np.maximum(np.rint(np.divide(one["spacing"], pixel)), 1)[::-1].astype(int)
+        sums, counts = (uniform_filter(x, size) for x in (np.nan_to_num(bed), 1.0 * has_data))
+        np.divide(sums, counts, out=smooth, where=levels == one["level"])
     return smooth
 
 
