@@ -3,13 +3,16 @@
 import gzip
 import shutil
 
+import netCDF4
 import numpy as np
 import pyogrio.raw
 import pyproj
 import pytest
+import rasterio.shutil
 import shapely
 
 from distfv.errors import InputError
+from distfv.io.rasters import open_raster
 from distfv.io.units import parse_unit
 from tests import files
 from tests.files import bed_of
@@ -82,6 +85,18 @@ def test_heights_in_feet_and_depths(job, tmp_path):
     assert (found.problem.grid.spacing[0], np.nanmax(bed_of(found))) == pytest.approx(
         (9.14, -30.48)
     )
+
+
+@pytest.mark.parametrize("mapping", [None, "other: lat lon {}: x y", "{}: y x other: lon lat"])
+def test_netcdf_coordinates_stay_in_the_units_of_their_crs(tmp_path, mapping):
+    files.geotiff(tmp_path / "ft.tif", RELIEF, 1e6, 2e5, 30, crs="EPSG:2263")
+    rasterio.shutil.copy(tmp_path / "ft.tif", tmp_path / "ft.nc", driver="netCDF")
+    if mapping:
+        with netCDF4.Dataset(tmp_path / "ft.nc", "r+") as file:
+            file["Band1"].grid_mapping = mapping.format(file["Band1"].grid_mapping)
+    raster = open_raster(tmp_path / "ft.nc")
+    assert raster.crs.to_epsg() == 2263
+    assert raster.bounds == pytest.approx((1e6, 2e5, 1e6 + 360, 2e5 + 240), abs=1e-6)
 
 
 def test_one_entry_of_a_stack_must_be_chosen(job, tmp_path):

@@ -1,5 +1,6 @@
 """Rasters and records in netCDF files: CF, GMT, or with no attributes at all."""
 
+import re
 from datetime import UTC
 from functools import partial
 from pathlib import Path
@@ -61,13 +62,14 @@ def open_netcdf(path: Path, name: str | None) -> Raster:
         is_transposed = variable.dimensions.index(x.name) < variable.dimensions.index(y.name)
         return values.T if is_transposed else values
 
-    (x0, dx), (y0, dy) = _edge_and_spacing(label, x), _edge_and_spacing(label, y)
+    crs = _netcdf_crs(label, dataset, variable, x)
+    (x0, dx), (y0, dy) = (_edge_and_spacing(label, axis, crs) for axis in (x, y))
     timed = along or next((d for d in others if "time" in d.lower()), None)
     return Raster(
         label,
         Box((0, 0), (x.size, y.size)),
         Affine(dx, 0, x0, 0, dy, y0),
-        _netcdf_crs(label, dataset, variable, x),
+        crs,
         read,
         str(getattr(variable, "units", "")),
         str(getattr(variable, "positive", "")).lower() == "down",
@@ -176,7 +178,8 @@ def _find_axes(label: str, dataset: Any, variable: Any) -> tuple[Any, Any]:
     )
 
 
-def _edge_and_spacing(label: str, coordinate: Any) -> tuple[float, float]:
+def _edge_and_spacing(label: str, coordinate: Any, crs: pyproj.CRS | None) -> tuple[float, float]:
+    """In the units of the CRS, or else in metres."""
     stored = np.ma.getdata(coordinate[:])
     if len(stored) < 2:
         raise InputError(f"{label} needs at least two values of {coordinate.name!r}")
@@ -186,12 +189,18 @@ def _edge_and_spacing(label: str, coordinate: Any) -> tuple[float, float]:
     tolerance = 0.01 * abs(spacing) + 2 * float(np.spacing(abs(stored).max()))
     if not spacing or not (abs(stored - np.linspace(first, last, len(stored))) <= tolerance).all():
         raise InputError(f"{label}: the values of {coordinate.name!r} are not evenly spaced")
-    scale = metres_per(str(getattr(coordinate, "units", ""))) or 1.0
+    metres = metres_per(str(getattr(coordinate, "units", "")))
+    unit = crs.axis_info[0].unit_conversion_factor if crs and crs.is_projected else 1.0
+    scale = metres / unit if metres else 1.0
     return (first - spacing / 2) * scale, spacing * scale
 
 
 def _netcdf_crs(label: str, dataset: Any, variable: Any, x: Any) -> pyproj.CRS | None:
     mapping = str(getattr(variable, "grid_mapping", ""))
+    # CF also allows several, each with its coordinates: "utm: x y wgs84: lat lon".
+    for name, coordinates in re.findall(r"(\S+):([^:]*)(?!\S)", mapping):
+        if x.name in coordinates.split():
+            mapping = name
     if mapping in dataset.variables:
         try:
             return pyproj.CRS.from_cf(dataset[mapping].__dict__)
