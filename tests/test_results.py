@@ -3,6 +3,10 @@
 import base64
 import io
 import re
+import resource
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,9 +17,12 @@ from PIL import Image
 
 from distfv.errors import InputError
 from distfv.examples.synthetic import obstacle_course, stormy_sea
+from distfv.grid import Grid
 from distfv.io.checkpoint import restore, write_checkpoint
+from distfv.io.geotiff import write_geotiff
 from distfv.io.results import Written
 from distfv.io.scores import score
+from distfv.models.quantities import Quantity
 from tests import files
 from tests.floods import read, simulate
 
@@ -230,3 +237,22 @@ def test_every_feature_goes_on_from_a_checkpoint(tmp_path, course, time):
         maps = [read(one, name) for name in ("bed", "infiltration", *one.flood.maxima)]
         outcomes.append([one.checksum(), one.accounts(), one.readings.flows([9]), *maps])
     np.testing.assert_equal(*outcomes)
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_geotiff_that_the_disk_cuts_short_is_an_error(tmp_path, monkeypatch, compress):
+    monkeypatch.chdir(tmp_path)
+    (path := Path("zip:1/depth.tif")).parent.mkdir()
+    grid, values = Grid([(0, 8), (1, 7)], (80, 60)), np.random.default_rng(0).random((60, 80))
+    values[-20:] = np.nan
+    write = partial(write_geotiff, path, grid, Quantity("depth", "m", "depth"), values, compress)
+    write()
+    size, usual = path.stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (size // 2, size - 5000, size - 10):
+        with pytest.raises(InputError, match="cannot write"), ExitStack() as stack:
+            stack.callback(resource.setrlimit, resource.RLIMIT_FSIZE, usual)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
+            write()
+    write()
+    with rasterio.open(path.resolve()) as file:
+        np.testing.assert_array_equal(file.read(1)[::-1], values)
