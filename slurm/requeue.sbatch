@@ -11,7 +11,7 @@
 #SBATCH --open-mode=append
 
 # Slurm before 23.02 does not tell a job when it ends.
-export SLURM_JOB_END_TIME=${SLURM_JOB_END_TIME:-$(date +%s -d "$(squeue -h -j "$SLURM_JOB_ID" -o %e)")}
+export SLURM_JOB_END_TIME=${SLURM_JOB_END_TIME:-$(SLURM_TIME_FORMAT=%s squeue -h -j "$SLURM_JOB_ID" -o %e)}
 
 # Killing the other ranks when the first exits with 75 would hide that status. --wait still ends
 # them if one dies.
