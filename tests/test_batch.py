@@ -12,8 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from distfv.cli.bench import SCALABLE
+from distfv.cli.commands import _BENCHMARKS
+from distfv.errors import InputError
+from distfv.parallel import world
 from tests import files
 from tests.conftest import command
+from tests.floods import alone
 
 CASE = """
 precision = "single"
@@ -261,3 +266,28 @@ def test_scaling_study(distfv, tmp_path, mode):
     assert points[1]["checksum"] in table
     assert (tmp_path / "scaling-results/scaling.png").stat().st_size > 10_000
     assert "--overwrite" in distfv(*words, status=2).stderr
+
+
+def test_a_study_takes_the_benchmarks_that_its_help_names(distfv, tmp_path):
+    assert {*_BENCHMARKS.split(", ")} == {*SCALABLE}
+    distfv("scaling", "strong", "--name", "cg", "--ranks", 1, "--cells", 1000)
+    assert "strong scaling of cg" in (tmp_path / "scaling-results/scaling.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("membership", "limit"),
+    [
+        ("0::/slurm/job_7/step_0/task_0", "slurm/job_7/memory.max"),
+        ("3:cpuset:/\n4:memory:/slurm/job_7/step_0", "memory/slurm/job_7/memory.limit_in_bytes"),
+        ("0::/", "memory.max"),
+    ],
+)
+def test_a_jobs_memory_is_that_of_its_control_group(tmp_path, monkeypatch, membership, limit):
+    (tmp_path / limit).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / limit).write_text("200000000\n")
+    (tmp_path / "groups").write_text(membership + "\n")
+    monkeypatch.setattr(world, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(world, "_MEMBERSHIPS", tmp_path / "groups")
+    alone().require_memory(200_000_000, "a grid")
+    with pytest.raises(InputError, match=r"needs 0\.3 GB .* has 0\.2 GB"):
+        alone().require_memory(300_000_000, "a grid")

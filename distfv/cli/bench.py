@@ -29,7 +29,9 @@ from distfv.precision import REALS
 from distfv.runs.summary import machinery
 
 BENCHMARKS = {**synthetic.BENCHMARKS, **gases.BENCHMARKS, **liquids.BENCHMARKS}
-NAMES = (*BENCHMARKS, *SOLVES, *ELEMENTS, "copy")
+#: Those whose ranks work together.
+SCALABLE = (*BENCHMARKS, *SOLVES, *ELEMENTS)
+NAMES = (*SCALABLE, "copy")
 
 _REPEATS = 3
 _STEPS = 32

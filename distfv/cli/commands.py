@@ -29,7 +29,7 @@ BackendName = Annotated[str, typer.Option("--backend", help="auto, cpu, cuda, hi
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
 _BENCHMARKS = (
-    "shallow-water, terrain, quadrant, tenth, flood, catchment, euler, euler-3d, cavity, "
+    "shallow-water, terrain, quadrant, tenth, flood, catchment, refined, euler, euler-3d, cavity, "
     "taylor-green, d2q9, d3q19, d3q27, cg, multigrid, multigrid-3d, mass, bp1, bp5"
 )
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from distfv.cli.bench import SCALABLE
 from distfv.errors import InputError
-from distfv.examples.synthetic import BENCHMARKS
 from distfv.io.files import writing
 from distfv.io.scaling_report import point_file, write_report
 
@@ -36,10 +36,8 @@ class Study:
 
 def run_study(study: Study, launcher: str | None, sbatch: str | None, overwrite: bool) -> None:
     """With `sbatch`, its options, each point is a job and a last job writes the report."""
-    if study.name not in BENCHMARKS:
-        raise InputError(
-            f"there is no benchmark {study.name!r}: choose from {', '.join(BENCHMARKS)}"
-        )
+    if study.name not in SCALABLE:
+        raise InputError(f"there is no benchmark {study.name!r}: choose from {', '.join(SCALABLE)}")
     earlier = [*study.folder.glob(point_file(Path(), "*").name), *study.folder.glob("scaling.*")]
     if earlier and not overwrite:
         raise InputError(f"{study.folder} already holds a study: add --overwrite to replace it")

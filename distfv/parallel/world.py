@@ -17,6 +17,9 @@ T = TypeVar("T")
 
 _LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _WORLD_KEY = MPI.Comm.Create_keyval()
+_CGROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+#: By controller: version 2 of control groups names none.
+_MEMORY_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 class World:
@@ -100,8 +103,8 @@ class World:
         with self.together():
             if on_node > (memory := _node_memory()):
                 raise InputError(
-                    f"{purpose} needs {on_node / 1e9:,.1f} GB of memory on a node that has "
-                    f"{memory / 1e9:,.1f} GB: use fewer cells or more nodes"
+                    f"{purpose} needs {on_node / 1e9:,.1f} GB of memory on a node where the job "
+                    f"has {memory / 1e9:,.1f} GB: use fewer cells, or more nodes or memory"
                 )
 
     @contextmanager
@@ -146,16 +149,24 @@ def _cores() -> set[int]:
 def _core_quota() -> float:
     """The cores' worth of time that a container allows, which may be fewer than it shows."""
     with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        quota, period = (_CGROUPS / "cpu.max").read_text().split()
         return int(quota) / int(period)
     return math.inf
 
 
 def _node_memory() -> int:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        return min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return memory
+    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_memory_limits()])
+
+
+def _memory_limits() -> Iterator[int]:
+    """Of this process's control group and those above: Slurm's is on the job's, not at the top."""
+    for line in _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if name := _MEMORY_FILES.get(controller):
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):
+                    yield int((_CGROUPS / controller / folder / name).read_text())
 
 
 def _requested_threads() -> int:
