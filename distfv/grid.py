@@ -302,6 +302,9 @@ class Grid:
             raise InputError(f"{name} at ({place}) is outside the grid, which spans {bounds}")
         return cell
 
+    def gauge_cells(self, gauges: Mapping[str, Sequence[float]]) -> dict[str, Index]:
+        return {name: self.cell_at(f"gauge {name!r}", at) for name, at in gauges.items()}
+
     def touching(self, bounds: Sequence[tuple[float, float]]) -> Box:
         """The cells that a rectangle overlaps."""
         middle = [sum(ends) / 2 for ends in bounds]

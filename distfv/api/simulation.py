@@ -222,8 +222,7 @@ class Simulation:
                 raise InputError("a case has its own end and intervals: override them in from_case")
             recording = self._job.recording
             place = Folder(Path(folder), recording.regions)
-            with world.together():
-                inputs = self._job.fingerprint(place) if world.is_root else {}
+            inputs = self._job.fingerprint(world, place)
         else:
             assert isinstance(problem, Problem)
             quantities = [problem.quantities[name] for name in problem.outputs]
@@ -280,7 +279,7 @@ class Simulation:
             "grid": (problem.grid, problem.real, problem.gauges),
             "equation or scheme": (model.formulas(), model.scheme.courant, problem.max_step),
             "initial": model.input_checksums(),
-            "boundary": [problem.side(name) for name in self.grid.sides],
+            "boundary": [*problem.sides.values()],
             "times": [None if time is None else float(time) for time in times],
         }
         return {k: hashlib.sha256(repr(x).encode()).hexdigest()[:16] for k, x in parts.items()}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from distfv.case import schema
 from distfv.case.fingerprint import fingerprint
@@ -21,6 +20,7 @@ from distfv.errors import InputError
 from distfv.io.folder import Folder
 from distfv.io.results import Recording
 from distfv.models.opening import AnyProblem
+from distfv.parallel.world import World
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,14 @@ class Job:
     timeline: Timeline
     recording: Recording
 
-    def fingerprint(self, results: Folder) -> dict[str, str]:
-        """It refuses a folder of results that holds one of its own inputs."""
+    def fingerprint(self, world: World, results: Folder) -> dict[str, str]:
+        """Collective; only the first rank gets it. It refuses results that are its own inputs."""
+        with world.together():
+            return self._fingerprint(results) if world.is_root else {}
+
+    def _fingerprint(self, results: Folder) -> dict[str, str]:
         digests, files = fingerprint(self.case, self.folder)
-        places: list[Any] = [*self.case.gauge, *getattr(self.case, "section", ())]
-        files |= {(self.folder / x.observed.file).resolve() for x in places if x.observed}
+        files |= {(self.folder / x.observed.file).resolve() for x in self.case.places if x.observed}
         for path in results.results:
             if path.resolve() in files:
                 raise InputError(

@@ -10,7 +10,7 @@ import numpy as np
 from distfv.case import schema
 from distfv.case.maps import about
 from distfv.case.measures import FLOW, LEVEL, VELOCITY
-from distfv.case.schema.run import Frames, Gauge, Region, Section
+from distfv.case.schema.run import Frames, Gauge, Region
 from distfv.case.series import Timeline
 from distfv.case.sources import read_file
 from distfv.errors import InputError, nearest
@@ -72,8 +72,7 @@ def _check_interval(key: str, interval: float | None, end: float, problem: AnyPr
 
 
 def _observations(case: schema.Common, folder: Path, timeline: Timeline) -> Iterator[Observation]:
-    places: list[Gauge | Section] = [*case.gauge, *getattr(case, "section", ())]
-    for place in places:
+    for place in case.places:
         if not (given := place.observed):
             continue
         field = given.field if isinstance(place, Gauge) else "discharge"

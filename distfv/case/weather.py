@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from distfv.grid import Grid
 from distfv.maps import Map
 from distfv.models.inputs import ChangingMap, Lattice, Series, sampled
 from distfv.models.shallow_water.problem import Air
-
-if TYPE_CHECKING:
-    pass
 
 #: Rain that is negative by less than this, 0.01 mm/h, is the noise of packing.
 _NOISE = 1e-5 / 3600

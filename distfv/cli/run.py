@@ -6,10 +6,8 @@ from pathlib import Path
 
 from distfv.cli.opening import describe_run, open_job
 from distfv.io.folder import Folder
-from distfv.models.elements import ElementModel
-from distfv.models.opening import open_model
-from distfv.models.poisson import Poisson, PoissonModel, SteadyModel
-from distfv.models.shallow_water.problem import Flood
+from distfv.models.opening import open_model, open_steady
+from distfv.models.poisson import Poisson, SteadyModel
 from distfv.models.stepped import SteppedModel
 from distfv.parallel.execution import Execution
 from distfv.parallel.selection import shared_backend
@@ -36,8 +34,7 @@ def run_case(world: World, request: Request) -> int:
     """Returns the exit status."""
     with open_job(world, request.case, request.overrides) as job:
         folder = Folder(request.folder, job.recording.regions)
-        with world.together():
-            inputs = job.fingerprint(folder) if world.is_root else {}
+        inputs = job.fingerprint(world, folder)
         claim = Claim(world, folder, inputs, request.resume, request.overwrite)
         if claim.is_finished():
             print(f"{folder.path} is finished already")
@@ -45,18 +42,11 @@ def run_case(world: World, request: Request) -> int:
         backend = shared_backend(world, request.backend, job.problem.real)
         model: SteadyModel | SteppedModel
         if isinstance(job.problem, Poisson):
-            kind = ElementModel if job.problem.elements else PoissonModel
-            model = kind(job.problem, world, backend, request.execution)
+            model = open_steady(job.problem, world, backend, request.execution)
         else:
             model = open_model(job.problem, world, backend, request.execution, job.recording.end)
     written = claim.begin(model)
-    outside = model.share.total - model.cells
-    holes = (
-        f" ({outside:,} {'without data' if isinstance(job.problem, Flood) else 'solid'})"
-        if outside
-        else ""
-    )
-    print(f"{job.case.model}, {job.case.precision}: {getattr(model, 'title', model.grid)}{holes}")
+    print(f"{job.case.model}, {job.case.precision}: {model.title}")
     print(describe_run(model))
     if description := model.description():
         print(description)

@@ -1,8 +1,7 @@
 """Poisson's equation on spectral elements. Its grid is where the solution is sampled."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,8 @@ from distfv.elements.mesh import chunks, describe_point
 from distfv.elements.sampling import Sampler, reach
 from distfv.elements.system import ElementSystem
 from distfv.errors import InputError
-from distfv.grid import Box, Grid
 from distfv.kernels.elements.basis import Axis, gauss, transformed
-from distfv.models.checksum import checksum
+from distfv.models.checksum import numbered_checksum
 from distfv.models.poisson import Poisson, SteadyModel
 from distfv.parallel.decomposition import decompose
 from distfv.parallel.execution import Execution
@@ -58,7 +56,11 @@ class ElementModel(SteadyModel):
         )
         source = Coefficient(problem.source.name, problem.source)
         self.system.load(self.system.loads([source]), source.name)
-        self.title = f"{mesh.total:,} elements of degree {given.degree}, {lagrange.size:,} nodes"
+
+    @property
+    def title(self) -> str:
+        space = self.lagrange
+        return f"{self.mesh.total:,} elements of degree {space.degree}, {space.size:,} nodes"
 
     def survey(self) -> Iterator[tuple[str, str]]:
         """Collective: labelled lines on what it has read."""
@@ -88,10 +90,9 @@ class ElementModel(SteadyModel):
         return values.reshape(1, -1, 1)
 
     def checksum(self) -> str:
-        nodes = self.lagrange.nodes
-        windows = [Box((a,), (b,)) for a, b in pairwise(nodes.starts.tolist())]
-        line = Subdomain(Grid(((0, 1),), (nodes.total,)), (False,), nodes.world, windows, 0)
-        return checksum(_Row(self.system.space.take(self.system.krylov.x), line.box), line)
+        nodes, values = self.lagrange.nodes, self.system.space.take(self.system.krylov.x)
+        numbers = nodes.starts[nodes.world.rank] + np.arange(nodes.owned)
+        return numbered_checksum(nodes.world, [(numbers, values)])
 
     def summary(self) -> dict[str, Any]:
         sizes = {"degree": self.lagrange.degree, "nodes": self.lagrange.size}
@@ -143,21 +144,3 @@ class ElementModel(SteadyModel):
         for theirs, part in mesh.world.swapped([(found[:, x], read[x]) for x in masks]):
             mine[tuple(theirs - np.array(box.lo)[:, None])[::-1]] = part
         return mine
-
-
-@dataclass(frozen=True)
-class _Row:
-    """The owned nodes' values, as the cells of a `box` in a line."""
-
-    values: NDArray[np.float64]
-    box: Box
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    def cells(self, box: Box, row: int = 0) -> NDArray[Any]:
-        return self.values[row][box.within(self.box)]
-
-    def set_cells(self, box: Box, row: int, values: NDArray[Any]) -> None:
-        self.cells(box, row)[...] = values

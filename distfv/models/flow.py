@@ -71,7 +71,7 @@ class Flow:
             raise InputError("grid: this model needs two or three dimensions, in metres")
         if len(self.force) not in (0, grid.ndim):
             raise InputError(f"fluid.force: needs {grid.ndim} components, one for each axis")
-        grid.periodic_axes({name: side.type for name, side in self.sides.items()})
+        grid.periodic_axes(self.kinds)
         velocities = {f"boundary.{name}": x.velocity for name, x in self.boundaries.items()}
         for key, velocity in {"initial": self.velocity, **velocities}.items():
             if grid.ndim == 2 and velocity.get("w", ZERO).source != 0:
@@ -93,6 +93,11 @@ class Flow:
         return self.grid.each_side(self.boundaries, FlowSide())
 
     @property
+    def kinds(self) -> dict[str, str]:
+        """The type of each side."""
+        return {name: side.type for name, side in self.sides.items()}
+
+    @property
     def width(self) -> float:
         """The least distance between two sides, or the longest period."""
         lengths = np.multiply(self.grid.cells, self.grid.spacing)
@@ -100,11 +105,11 @@ class Flow:
 
     @property
     def open_sides(self) -> list[str]:
-        return [name for name, side in self.sides.items() if side.type == "open"]
+        return [name for name, kind in self.kinds.items() if kind == "open"]
 
     @property
     def periodic(self) -> tuple[bool, ...]:
-        return self.grid.periodic_axes({name: side.type for name, side in self.sides.items()})
+        return self.grid.periodic_axes(self.kinds)
 
     @property
     def quantities(self) -> dict[str, Quantity]:

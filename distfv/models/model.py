@@ -68,6 +68,12 @@ class Model(ABC):
     def steps(self) -> int:
         return 0
 
+    @property
+    def title(self) -> str:
+        """A few words on its cells."""
+        outside = self.share.total - self.cells
+        return f"{self.grid}" + f" ({outside:,} outside the domain)" * bool(outside)
+
     def description(self) -> str:
         """A line on what it has chosen for itself, if anything."""
         return ""

@@ -1,6 +1,7 @@
 """From the description of a problem to the model that solves it."""
 
 from distfv.backends.base import Backend
+from distfv.models.elements import ElementModel
 from distfv.models.flow import Flow
 from distfv.models.incompressible.simulation import FlowSimulation
 from distfv.models.incompressible.start import Start as FlowStart
@@ -10,7 +11,7 @@ from distfv.models.lattice.start import Start as LatticeStart
 from distfv.models.laws.problem import Problem
 from distfv.models.laws.simulation import LawSimulation
 from distfv.models.laws.start import Start
-from distfv.models.poisson import Poisson
+from distfv.models.poisson import Poisson, PoissonModel, SteadyModel
 from distfv.models.shallow_water.balance import read_start
 from distfv.models.shallow_water.problem import Flood
 from distfv.models.shallow_water.simulation import Simulation
@@ -20,6 +21,13 @@ from distfv.parallel.world import World
 
 SteppedProblem = Flood | Problem | Flow | LatticeFlow
 AnyProblem = SteppedProblem | Poisson
+
+
+def open_steady(
+    problem: Poisson, world: World, backend: Backend, execution: Execution
+) -> SteadyModel:
+    """Collective."""
+    return (ElementModel if problem.elements else PoissonModel)(problem, world, backend, execution)
 
 
 def open_model(

@@ -103,9 +103,7 @@ class PoissonModel(SteadyModel):
         assert isinstance(system.discrete, DiscreteDiffusion)
         self.cells, box = system.discrete.unknowns, self.subdomain.box
         with world.together():
-            self.gauge_cells = {
-                k: grid.cell_at(f"gauge {k!r}", x) for k, x in problem.gauges.items()
-            }
+            self.gauge_cells = grid.gauge_cells(problem.gauges)
             for name, cell in self.gauge_cells.items():
                 if cell in box and not system.discrete.is_open[Box.of(cell).within(box)].item():
                     raise InputError(f"gauge {name!r} is inside a body, in {grid.describe(cell)}")

@@ -64,6 +64,11 @@ class Common(Table):
     def gauges(self) -> dict[str, tuple[float, ...]]:
         return {gauge.name: tuple(gauge.at) for gauge in self.gauge}
 
+    @property
+    def places(self) -> list[Gauge | Section]:
+        """Those that may have observations."""
+        return [*self.gauge]
+
     def _names(self) -> dict[str, list[str]]:
         """Those that must differ."""
         regions = [region.name.lower() for region in self.output.region]
@@ -146,6 +151,10 @@ class Case(Common):
     section: Annotated[list[Section], Listed, _MANY] = []
     time: FloodTime
     output: FloodOutput = FloodOutput()
+
+    @property
+    def places(self) -> list[Gauge | Section]:
+        return [*self.gauge, *self.section]
 
     @property
     def structures(self) -> list[tuple[str, Structure]]:

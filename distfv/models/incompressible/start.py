@@ -49,7 +49,7 @@ class Start:
         self.memory = nodes.layout.size * fields * np.dtype(flow.real).itemsize
         world.require_memory(self.memory, f"a grid of {grid}")
         with world.together():
-            self.gauges = {k: grid.cell_at(f"gauge {k!r}", at) for k, at in flow.gauges.items()}
+            self.gauges = grid.gauge_cells(flow.gauges)
             self.sides = Sides(flow, nodes)
             faces = [Surfaces.of(nodes, flow.bodies, axis) for axis in axes]
             free = [nodes.marked(self.sides.free(axis)) for axis in axes]

@@ -41,7 +41,7 @@ class Boundaries:
             places, gaps = map(f.backend.array, (bodies.cells, bodies.columns[0]))
             self.surface = {"places": places, "gaps": gaps}
             self._add(bodies, kernels.bounce, "cells", self.cells, **self.surface)
-        is_mirrored = any(side.type == "slip" for side in start.problem.flow.sides.values())
+        is_mirrored = "slip" in start.problem.flow.kinds.values()
         #: Whether any rule reads what is on its way to another cell of the fluid.
         self.reads_ahead = bool(links.outlets or bodies or is_mirrored)
 

@@ -76,7 +76,7 @@ class LatticeFlow:
     def driven_speed(self, force: Sequence[float]) -> float:
         """An estimate of what forces of these sizes along the axes add to the top speed."""
         flow, width, speeds = self.flow, self.flow.width, []
-        is_held = flow.bodies or any(side.type == "wall" for side in flow.sides.values())
+        is_held = flow.bodies or "wall" in flow.kinds.values()
         for size, wraps, (low, high) in zip(force, flow.periodic, self.grid.bounds, strict=False):
             bounds = [size * self.landings[-1]]
             if flow.viscosity and (is_held or any(callable(x.source) for x in flow.force)):

@@ -66,7 +66,7 @@ def settle(
         callable(x.source) or (x.source and (flow.bodies or not wraps))
         for x, wraps in zip(flow.force, flow.periodic, strict=False)
     )
-    is_fed = any(side.type == "inflow" for side in flow.sides.values())
+    is_fed = "inflow" in flow.kinds.values()
     if not (is_pressed or is_fed or any(x.source for x in flow.velocity.values())):
         return None
     model = FlowSimulation(FlowStart(flow, subdomain.world, subdomain.windows), backend, execution)

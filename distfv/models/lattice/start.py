@@ -43,7 +43,7 @@ class Start:
         self.memory = layout.size * (len(lattice.velocities) * self.storage.itemsize + others + 1)
         world.require_memory(self.memory, f"a grid of {grid}")
         with world.together():
-            self.gauges = {k: grid.cell_at(f"gauge {k!r}", at) for k, at in flow.gauges.items()}
+            self.gauges = grid.gauge_cells(flow.gauges)
             surfaces = Surfaces.of(nodes, flow.bodies, None) if flow.bodies else None
             self.is_fluid = ~surfaces.is_solid if surfaces else None
             self.links = Links(flow, lattice, nodes, surfaces)

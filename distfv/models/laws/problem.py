@@ -32,7 +32,7 @@ class Problem:
     def __post_init__(self) -> None:
         if self.grid.radius:
             raise InputError("only the flood model runs on the sphere")
-        law, sides = self.law, self.grid.each_side(self.boundaries, "wall")
+        law, sides = self.law, self.sides
         self.grid.periodic_axes(sides)
         for name, side in sides.items():
             if isinstance(side, str) and side not in ("wall", "open", "periodic"):
@@ -50,12 +50,13 @@ class Problem:
     def law(self) -> Law:
         return Law(self.equation, self.grid.ndim)
 
-    def side(self, name: str) -> Side:
-        return self.grid.each_side(self.boundaries, "wall")[name]
+    @property
+    def sides(self) -> dict[str, Side]:
+        return self.grid.each_side(self.boundaries, "wall")
 
     @property
     def periodic(self) -> tuple[bool, ...]:
-        return self.grid.periodic_axes(self.grid.each_side(self.boundaries, "wall"))
+        return self.grid.periodic_axes(self.sides)
 
     @property
     def quantities(self) -> dict[str, Quantity]:

@@ -54,7 +54,7 @@ class LawSimulation(SteppedModel):
             known = start.coefficients
             self._coefficients: Any = () if known is None else backend.array(known, layout)
             is_pushed = self.law.has("source") and self.scheme.integrator == hancock
-            has_walls = "wall" in map(problem.side, self.grid.sides)
+            has_walls = "wall" in problem.sides.values()
             self._walls = backend.array(start.walls, layout) if is_pushed and has_walls else None
             self.readings = self._gauges = Gauges(start, self.buffers, self.stepper)
             self._observe = [
@@ -187,7 +187,7 @@ class LawSimulation(SteppedModel):
     def _bind_sides(self, start: Start) -> dict[Array, list[Launch]]:
         backend, launches = self.backend, {state: list[Launch]() for state in self._all}
         for ghosts in start.ghosts:
-            is_wall, fixed = self.problem.side(ghosts.side) == "wall", start.fixed.get(ghosts.side)
+            is_wall, fixed = self.problem.sides[ghosts.side] == "wall", start.fixed.get(ghosts.side)
             named: dict[str, Any] = {
                 "cells": backend.array(
                     np.stack([ghosts.cells, ghosts.mirror if is_wall else ghosts.edge])

@@ -33,9 +33,11 @@ class Start:
             grid, problem.periodic, world, windows, Schedule(self.traced).ghost
         )
         layout = self.subdomain.layout
-        world.require_memory(layout.size * problem.bytes_per_cell, f"a grid of {grid}")
+        #: At most, in bytes on this rank.
+        self.memory = layout.size * problem.bytes_per_cell
+        world.require_memory(self.memory, f"a grid of {grid}")
         with world.together():
-            self.gauges = {k: grid.cell_at(f"gauge {k!r}", at) for k, at in problem.gauges.items()}
+            self.gauges = grid.gauge_cells(problem.gauges)
             self.state = layout.zeros(problem.real, len(law.rows(law.fields)))
             count = len(law.rows(law.coefficients))
             self.coefficients = layout.zeros(problem.real, count) if count else None
@@ -45,12 +47,12 @@ class Start:
             #: The primitives behind each side that has a fixed state.
             self.fixed = {
                 name: self._fixed(name, side)
-                for name in grid.sides
-                if not isinstance(side := problem.side(name), str)
+                for name, side in problem.sides.items()
+                if not isinstance(side, str)
             }
             self.ghosts = list(side_ghosts(self.subdomain))
             for ghosts in self.ghosts:
-                is_wall = problem.side(ghosts.side) == "wall"
+                is_wall = problem.sides[ghosts.side] == "wall"
                 source = ghosts.mirror if is_wall else ghosts.edge
                 self.walls[ghosts.cells] = self.walls[ghosts.edge] + is_wall
                 if self.coefficients is not None:
