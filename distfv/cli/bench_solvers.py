@@ -1,17 +1,16 @@
 """Benchmarks of the linear solvers: a random source in a cube whose sides are at zero."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from distfv.cli.timing import Bench, solver_figures
 from distfv.errors import SimulationError
 from distfv.examples.liquids import cube
 from distfv.linalg.diffusion import Diffusion
 from distfv.linalg.solver import LinearSystem, Settings, Solving
 from distfv.maps import Map
-from distfv.parallel.transports import Transport
 from distfv.runs.summary import machinery
 
 #: The dimensions and the settings of each. "cg" is cut short, and timed by the iteration.
@@ -24,47 +23,28 @@ SOLVES = {
 _STREAMS = 5
 
 
-def measure_solve(
-    name: str,
-    cells: int,
-    real: str,
-    transport: Transport,
-    graphs: bool,
-    timed: Callable[..., float],
-    repeats: int,
-) -> dict[str, Any]:
+def measure_solve(bench: Bench, name: str) -> dict[str, Any]:
     """Collective. An update is one iteration of one unknown."""
-    ndim, settings = SOLVES[name]
-    grid, noise = cube(ndim, cells), np.random.default_rng(transport.world.rank)
-    system = LinearSystem(grid, Diffusion(), settings, transport, real, graphs)
+    (ndim, settings), transport = SOLVES[name], bench.open_transport()
+    grid, noise = cube(ndim, bench.cells), np.random.default_rng(bench.world.rank)
+    system = LinearSystem(
+        grid, Diffusion(), settings, transport, bench.real, bench.execution.graphs
+    )
     system.load([Map("source", lambda box: noise.standard_normal(box.shape))])
-    found = timed_solves(system, bool(settings.max_iterations), timed, repeats)
-    each = found["seconds"] / found["steps"]
-    rate = grid.box.size / each
-    moved = {"bandwidth": rate * (_STREAMS * np.dtype(real).itemsize + 4) / 1e9}
-    return {
-        "cells": grid.box.size,
-        **found,
-        "rate": rate / 1e6,
-        "phase_seconds": {"solve": dict.fromkeys(("least", "mean", "most"), each)},
-        "checksum": "",
-        **(moved if name == "cg" else {}),
-        **machinery(transport),
-    }
+    found = timed_solves(bench, system, "solve", grid.box.size, bool(settings.max_iterations))
+    if name == "cg":
+        found["bandwidth"] = found["rate"] * (_STREAMS * np.dtype(bench.real).itemsize + 4) / 1e3
+    return {"cells": grid.box.size, **found, **machinery(transport)}
 
 
 def timed_solves(
-    system: Solving, is_cut_short: bool, timed: Callable[..., float], repeats: int
+    bench: Bench, system: Solving, phase: str, unknowns: int, is_cut_short: bool
 ) -> dict[str, Any]:
-    """Collective: the median of some solves from zero, after one to warm up."""
+    """Collective: the figures of solves from zero."""
 
     def solve() -> None:
         with suppress(*[SimulationError] * is_cut_short):
             system.krylov.solve(system.aim)
 
-    def once() -> float:
-        system.krylov.x.clear()
-        return timed(solve)
-
-    seconds, found = np.median([once() for _ in range(repeats + 1)][1:]), system.krylov.latest
-    return {"steps": found.iterations, "residual": found.residual, "seconds": seconds}
+    seconds, last = bench.median(solve, system.krylov.x.clear), system.krylov.latest
+    return solver_figures(phase, unknowns, last.iterations, seconds) | {"residual": last.residual}
