@@ -56,7 +56,7 @@ def build_flood(case: schema.Case, grid: Grid, folder: Path) -> tuple[Flood, Tim
         ],
         structures=[build_structure(name, x, timeline) for name, x in case.structures],
         boundaries={side: around.segments(side, case.boundary) for side in grid.sides},
-        gauges={gauge.name: tuple(gauge.at) for gauge in case.gauge},
+        gauges=case.gauges,
         sections={section.name: section.line for section in case.section},
         maxima=case.output.maxima,
         gravity=case.fluid.gravity,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from distfv.io.pictures.run import Run, span, time_unit
+from distfv.io.pictures.run import Run, span, spread_frames, time_unit
 
 _MOST_PANELS = 24
 _FORCES = ("drag", "lift", "side")
@@ -93,7 +93,7 @@ def profiles(run: Run) -> Figure:
     cells = slice(None, None, math.ceil(len(fields["x"]) / 10_000))
     x, beds = fields["x"][cells], fields["bed"][..., cells]
     beds = np.broadcast_to(np.ma.filled(beds, np.nan), (len(run.times), len(x)))
-    for frame in np.unique(np.linspace(0, len(run.times) - 1, 6).round().astype(int)):
+    for frame in spread_frames(run.times, 6):
         if "level" in fields.variables:
             axes.plot(x, fields["level"][frame, cells], label=span(run.times[frame]))
         elif "depth" in fields.variables:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from distfv.io.pictures.film import chosen_frames, picture_of
 from distfv.io.pictures.planes import Plane
-from distfv.io.pictures.run import Run
+from distfv.io.pictures.run import Run, spread_frames
 
 _MOST_FIELDS = 6
 
@@ -58,7 +58,7 @@ class Flow:
         for name, (axes,) in zip(
             names, figure.subplots(len(names), sharex=True, squeeze=False), strict=True
         ):
-            for frame in np.unique(np.linspace(0, len(run.times) - 1, 5).round().astype(int)):
+            for frame in spread_frames(run.times, 5):
                 axes.plot(
                     self._plane.centres[0],
                     self._plane.values(name, frame),

@@ -107,6 +107,11 @@ def thinned(variable: Any, lead: tuple[int, ...] = ()) -> NDArray[np.float64]:
     return np.vstack(bands)
 
 
+def spread_frames(times: Any, most: int) -> list[int]:
+    """The numbers of some frames, evenly spread from the first to the last."""
+    return sorted({*np.linspace(0, len(times) - 1, most).round().astype(int).tolist()})
+
+
 def time_unit(seconds: float) -> tuple[str, float]:
     """The name and size of the unit that suits a span of time."""
     return ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds > 600 else ("s", 1)
