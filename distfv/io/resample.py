@@ -187,9 +187,10 @@ class _Warp:
         source = self._raster.read(window)
 
         def warped(values: NDArray[np.float64]) -> NDArray[np.float64]:
-            result: NDArray[np.float64] = reproject(
+            result = nothing.copy()  # filled in place, as some versions return it in 3-D
+            reproject(
                 values,
-                nothing.copy(),
+                result,
                 src_transform=self._raster.transform @ Affine.translation(*window.lo),
                 src_crs=self._raster.crs.to_wkt() if self._way and self._raster.crs else _ANY_PLANE,
                 dst_transform=grid_transform(self._grid) @ Affine.translation(*chunk.lo),
@@ -197,7 +198,7 @@ class _Warp:
                 src_nodata=np.nan,
                 dst_nodata=np.nan,
                 resampling=self._method,
-            )[0]
+            )
             return result
 
         values, known = warped(source), ~np.isnan(source)
