@@ -201,6 +201,10 @@ class Grid:
         return tuple((b - a) / n for (a, b), n in zip(self.bounds, self.cells, strict=True))
 
     @property
+    def middle(self) -> tuple[float, ...]:
+        return tuple(sum(ends) / 2 for ends in self.bounds)
+
+    @property
     def axes(self) -> tuple[str, ...]:
         return ("lon", "lat") if self.radius else tuple(AXES[: self.ndim])
 
@@ -269,7 +273,7 @@ class Grid:
 
     def wrapped(self, point: Sequence[float]) -> tuple[float, ...]:
         """The same point, with the longitude that is nearest to the middle of the grid."""
-        turns = round((point[0] - sum(self.bounds[0]) / 2) / 360) if self.radius else 0
+        turns = round((point[0] - self.middle[0]) / 360) if self.radius else 0
         return (point[0] - 360 * turns, *point[1:])
 
     def centres(self, box: Box) -> list[NDArray[np.float64]]:

@@ -71,7 +71,7 @@ def orientation(grid: Grid) -> tuple[float | None, tuple[float, float]]:
         return None, (0.0, 1.0)
     import pyproj
 
-    projection, middle = pyproj.Proj(grid.crs), [sum(ends) / 2 for ends in grid.bounds]
+    projection, middle = pyproj.Proj(grid.crs), grid.middle
     longitude, latitude = projection(middle[0], middle[1], inverse=True)
     x, y = np.subtract(
         projection(longitude, min(latitude + 1e-4, 90)), projection(longitude, latitude - 1e-4)
@@ -137,7 +137,7 @@ def _check_scale(grid: Grid) -> None:
     import pyproj
 
     projection = pyproj.Proj(grid.crs)
-    x, y = (sum(ends) / 2 for ends in grid.bounds)
+    x, y = grid.middle
     longitude, latitude = projection(x, y, inverse=True)
     factors = projection.get_factors(longitude, latitude)
     error = max(abs(factors.meridional_scale - 1), abs(factors.parallel_scale - 1))

@@ -50,7 +50,7 @@ def placed(raster: Raster, grid: Grid) -> Raster:
         return raster
     if grid.crs is None:
         raise InputError(f"{raster.name} is in degrees, but the grid is on no map: give grid.crs")
-    x, y = (sum(ends) / 2 for ends in grid.bounds)
+    x, y = grid.middle
     way = None if grid.radius else projection(raster.crs, grid.crs)
     return raster.around(way.transform(x, y, direction="INVERSE")[0] if way else x)
 
