@@ -84,7 +84,7 @@ class Simulation:
         comm: MPI.Intracomm | None = None,
         execution: Execution | None = None,
     ) -> Self:
-        """Any case file, floods included. Overrides are written as for --set."""
+        """Any case that steps through time. Overrides are written as for --set."""
         from distfv.case.build import read_job
 
         simulation, world = cls.__new__(cls), World.of(comm)
