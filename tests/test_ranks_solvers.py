@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from mpi4py import MPI
 
-from distfv import Execution, InputError
+from distfv import Execution, Grid, InputError
 from distfv.examples.liquids import lattice_wake, warm_wake
 from distfv.linalg import Diffusion, Neumann, Solver
 from distfv.models.flow import Flow, FlowSide
 from distfv.models.lattice.problem import LatticeFlow
 from distfv.models.lattice.start import Start
 from tests.floods import device, everyone, grid_of
-from tests.flows import started
+from tests.flows import maps, started
 from tests.networks import direct_solution, rough_problem
 
 pytestmark = [pytest.mark.mpi(min_size=2), pytest.mark.timeout(120)]
@@ -79,6 +79,16 @@ def outcome(model):
 def test_a_lattice_has_the_same_bits_with_bodies_across_seams(cells):
     flow = lattice_wake("float64", cells)
     assert outcome(started(flow, 9, world=everyone())) == outcome(started(flow, 9))
+
+
+def test_a_lattice_has_the_same_bits_between_flows_that_are_made_to_balance():
+    grid = Grid([(0, 2), (0, 3)], (42, 63))
+    sides = {
+        "west": FlowSide("inflow", maps(grid, u=lambda x, y: np.sin(np.pi * y / 3) * np.pi / 2)),
+        "east": FlowSide("inflow", maps(grid, u=lambda x, y: 6 * y * (3 - y) / 9)),
+    }
+    flow = LatticeFlow(Flow(grid, 0.05, boundaries=sides), [0.1])
+    assert started(flow, 0.1, world=everyone()).checksum() == started(flow, 0.1).checksum()
 
 
 @pytest.mark.parametrize("cells", [(9, 150), (9, 6, 150)], ids=str)

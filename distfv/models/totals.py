@@ -1,5 +1,6 @@
 """Totals that are the same on any number of ranks, and accounts that a checkpoint keeps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -68,3 +69,11 @@ def summed(world: World, *parts: NDArray[np.float64]) -> list[float]:
     """Collective: the total over all ranks of each sum in parts."""
     with np.errstate(invalid="ignore", over="ignore"):
         return [float(x) for x in np.sum(world.everyones(parts), axis=0)[:, ::-1].sum(axis=1)]
+
+
+def gains_and_losses(world: World, values: NDArray[np.floating]) -> tuple[float, float]:
+    """Collective: the sizes of the sums of all ranks' positive values, and of their negative."""
+    moving = values[values != 0].astype(float)
+    unit = 2.0 ** math.frexp(max(world.everyones(abs(moving).max(initial=0))))[1]
+    gains, losses = summed(world, *(parts_of((x / unit).clip(0)) for x in (moving, -moving)))
+    return gains * unit, losses * unit

@@ -12,6 +12,7 @@ from distfv.grid import SIDES, Box
 from distfv.maps import Map
 from distfv.models.flow import COMPONENTS, ZERO, Flow
 from distfv.models.nodes import Nodes
+from distfv.models.totals import gains_and_losses
 
 #: Sampling on the grid leaves flows that do balance no further apart than this.
 _MOST_IMBALANCE = 0.02
@@ -94,9 +95,7 @@ class Sides:
                     sign * rule.constants[mine.within(rule.box)].ravel() / grid.spacing[axis]
                 ]
         flows = np.concatenate([[], *outward]) * grid.cell_size
-        leaving, entering = np.sum(
-            world.everyones([flows.clip(0).sum(), -flows.clip(max=0).sum()]), 0
-        )
+        leaving, entering = gains_and_losses(world, flows)
         if self.open or leaving == entering:
             return
         with world.together():

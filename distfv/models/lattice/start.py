@@ -15,7 +15,7 @@ from distfv.models.lattice.problem import LatticeFlow
 from distfv.models.lattice.seams import plan_seams
 from distfv.models.lattice.settling import settle
 from distfv.models.nodes import Nodes, Surfaces
-from distfv.models.totals import parts_of, summed
+from distfv.models.totals import gains_and_losses
 from distfv.parallel.decomposition import decompose
 from distfv.parallel.execution import Execution
 from distfv.parallel.subdomain import Subdomain
@@ -101,14 +101,6 @@ class Start:
         sides = self.links.sides
         if not self.problem.flow.open_sides:
             pushes = sides.columns[1] if sides else np.zeros(0)
-            moving = pushes[pushes != 0].astype(float)
-            scale = (
-                2.0
-                ** -math.frexp(max(self.subdomain.world.everyones(abs(moving).max(initial=0))))[1]
-            )
-            added, taken = summed(
-                self.subdomain.world,
-                *(parts_of(scale * x) for x in (moving.clip(0), -moving.clip(max=0))),
-            )
+            added, taken = gains_and_losses(self.subdomain.world, pushes)
             if added != taken and taken:
                 pushes[pushes < 0] *= added / taken
