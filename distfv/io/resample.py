@@ -50,7 +50,7 @@ def placed(raster: Raster, grid: Grid) -> Raster:
         return raster
     if grid.crs is None:
         raise InputError(f"{raster.name} is in degrees, but the grid is on no map: give grid.crs")
-    x, y = (sum(ends) / 2 for ends in grid.bounds)
+    x, y = grid.middle
     way = None if grid.radius else projection(raster.crs, grid.crs)
     return raster.around(way.transform(x, y, direction="INVERSE")[0] if way else x)
 
@@ -187,9 +187,10 @@ class _Warp:
         source = self._raster.read(window)
 
         def warped(values: NDArray[np.float64]) -> NDArray[np.float64]:
-            result: NDArray[np.float64] = reproject(
+            result = nothing.copy()  # filled in place, as some versions return it in 3-D
+            reproject(
                 values,
-                nothing.copy(),
+                result,
                 src_transform=self._raster.transform @ Affine.translation(*window.lo),
                 src_crs=self._raster.crs.to_wkt() if self._way and self._raster.crs else _ANY_PLANE,
                 dst_transform=grid_transform(self._grid) @ Affine.translation(*chunk.lo),
@@ -197,7 +198,7 @@ class _Warp:
                 src_nodata=np.nan,
                 dst_nodata=np.nan,
                 resampling=self._method,
-            )[0]
+            )
             return result
 
         values, known = warped(source), ~np.isnan(source)
