@@ -1,4 +1,4 @@
-"""Every kernel compiles for an H100, and spills registers only if it must. No GPU is needed."""
+"""Every kernel compiles for an H100, and spills no register. No GPU is needed."""
 
 import ctypes
 import importlib.util
@@ -6,7 +6,6 @@ import re
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from distfv import Execution, Scheme
@@ -14,7 +13,6 @@ from distfv.backends.cpu import CpuBackend
 from distfv.backends.cupy import OPTIONS
 from distfv.backends.gpu import gpu_source
 from distfv.backends.known_answer import check_device
-from distfv.codegen.schedule import Schedule
 from distfv.examples.gases import four_quadrants, wind_tunnel
 from distfv.examples.liquids import lattice_wake, taylor_green, warm_wake
 from distfv.examples.synthetic import (
@@ -35,7 +33,8 @@ from distfv.parallel.transports import HostTransport
 from distfv.schemes import Weno5
 from tests.floods import alone, flood, grid_of
 
-THREAD_BYTES = 255 * 4
+#: Each takes 8 bytes, of the 1,024 that OpenCL promises. CUDA and HIP allow 4,096.
+MOST_PARAMETERS = 128
 
 
 @cache
@@ -51,20 +50,31 @@ def nvrtc():
 
 
 def compile_for_h100(text):
-    """The assembler's report, with the options that CuPy passes."""
+    """The assembler's report."""
+    return build_for_h100(text)[0]
+
+
+def build_for_h100(text):
+    """The assembler's report and the binary, with the options that CuPy passes."""
     library, program, size = nvrtc(), ctypes.c_void_p(), ctypes.c_size_t()
+
+    def fetched(what):
+        getattr(library, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
+        getattr(library, f"nvrtcGet{what}")(
+            program, found := ctypes.create_string_buffer(size.value)
+        )
+        return found
+
     assert not library.nvrtcCreateProgram(
         ctypes.byref(program), text.encode(), b"k.cu", 0, None, None
     )
     words = [*OPTIONS["cuda"], "-ftz=true", "--std=c++17", "-arch=sm_90", "--ptxas-options=-v"]
     options = (ctypes.c_char_p * len(words))(*(word.encode() for word in words))
     status = library.nvrtcCompileProgram(program, len(words), options)
-    library.nvrtcGetProgramLogSize(program, ctypes.byref(size))
-    log = ctypes.create_string_buffer(size.value)
-    library.nvrtcGetProgramLog(program, log)
+    log, binary = fetched("ProgramLog").value.decode(), fetched("CUBIN").raw
     library.nvrtcDestroyProgram(ctypes.byref(program))
-    assert status == 0, log.value.decode()
-    return log.value.decode()
+    assert status == 0, log
+    return log, binary
 
 
 def all_kernels(real):
@@ -110,14 +120,8 @@ def all_kernels(real):
 
 @pytest.mark.parametrize("real", ["float64", "float32"])
 def test_kernels_compile_for_sm_90_without_spills(real):
-    too_large = []
     for kernel in all_kernels(real):
-        log = compile_for_h100(gpu_source(kernel, "cuda").text)
+        log = compile_for_h100((source := gpu_source(kernel, "cuda")).text)
         spills = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log)
-        kept = sum(Schedule(kernel).depth.values()) if kernel.ndim else 0
-        if kept * np.dtype(real).itemsize > THREAD_BYTES:
-            too_large.append((kernel.name, kernel.ndim))
-        else:
-            assert set(spills) == {"0"}, f"{kernel.name}: {log}"
-    # Both orders of the wind tunnel's split step keep more doubles than a thread has registers for.
-    assert too_large == [("law_stage", 3)] * (2 if real == "float64" else 0)
+        assert set(spills) == {"0"}, f"{kernel.name}: {log}"
+        assert len(source.parameters) <= MOST_PARAMETERS, kernel.name

@@ -72,7 +72,7 @@ class GpuBackend(Backend):
         ]
 
     def _stencil_source(self, schedule: Schedule, shape: Shape, layout: Layout) -> Source:
-        return gpu.stencil_source(schedule, self.dialect, shape.group)
+        return gpu.stencil_source(schedule, self.dialect, shape.group, layout.size)
 
     def _bind(
         self, program: Any, kernel: Kernel, shape: Shape | None, arguments: Sequence[Any]

@@ -22,7 +22,15 @@ typedef long long int64;
 #if defined(__HIP__) || defined(__HIPCC_RTC__)
 INLINE float load_half(const unsigned short *p) { return __builtin_bit_cast(_Float16, *p); }
 INLINE void store_half(unsigned short *p, float a) { *p = __builtin_bit_cast(unsigned short, (_Float16)a); }
+INLINE float narrowed(double a) { return (float)a; }
 #else
 INLINE float load_half(const unsigned short *p) { float a; asm("cvt.f32.f16 %0, %1;" : "=f"(a) : "h"(*p)); return a; }
 INLINE void store_half(unsigned short *p, float a) { unsigned short h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(a)); *p = h; }
+/* NVRTC moves a plain cast of a parameter into the loop, where it takes five instructions. */
+INLINE float narrowed(double a) { float b; asm("cvt.rn.f32.f64 %0, %1; mul.rn.ftz.f32 %0, %0, 1.0;" : "=f"(b) : "d"(a)); return b; }
+/* Left to itself, NVRTC turns a comparison with a constant into min.f64, at twice the cost. */
+#define OWN_DOUBLE_ORDERING
+#define PICK(test) asm("{.reg .pred p; setp." test ".f64 p, %1, %2; selp.f64 %0, %1, %2, p;}" : "=d"(a) : "d"(a), "d"(b))
+INLINE double minimum_double(double a, double b) { PICK("lt"); return a; }
+INLINE double maximum_double(double a, double b) { PICK("gt"); return a; }
 #endif

@@ -12,10 +12,10 @@ import numpy as np
 from distfv.codegen.graph import Node, Offset
 from distfv.codegen.printer import (
     C_TYPES,
+    STRIDES,
     Printer,
     Source,
     combine,
-    field_place,
     header,
     identity,
     plus,
@@ -31,6 +31,8 @@ _RESIDENT_THREADS = {"float32": (640, 384), "float64": (384, 256)}
 #: The most values that a light kernel keeps between stages, reads in one stage, and loads in one.
 _LIGHT_KEPT, _LIGHT_READ, _LIGHT_LOADED = 62, 18, 24
 _SHARED_BYTES = 48 << 10
+#: Up to this many entries in a field, an address takes one instruction instead of about four.
+_SHORT_INDICES = 1 << 32
 
 
 def item_source(kernel: Kernel, dialect: str) -> Source:
@@ -42,9 +44,16 @@ def item_source(kernel: Kernel, dialect: str) -> Source:
     return out.source(header(f"{dialect}.h"), header("scalar.h"))
 
 
-def stencil_source(schedule: Schedule, dialect: str, group: tuple[int, int]) -> Source:
-    """A stencil for groups of `group` threads, wide by high, each a power of two."""
-    return _Stencil(schedule, group).source(dialect)
+def stencil_source(
+    schedule: Schedule, dialect: str, group: tuple[int, int], entries: int = 0
+) -> Source:
+    """A stencil for groups of `group` threads, wide by high, each a power of two.
+
+    `entries` is the size of one row of a field.
+    """
+    rows = max(array.rows or 1 for array in schedule.kernel.arrays.values() if array.is_field)
+    index = "unsigned" if rows * entries <= _SHORT_INDICES else "int64"
+    return _Stencil(schedule, group).source(dialect, index)
 
 
 def fits(schedule: Schedule, group: tuple[int, int]) -> bool:
@@ -75,12 +84,13 @@ class _Stencil:
         self.real = C_TYPES[self.kernel.real]
         self.group, self.threads = group, group[0] * group[1]
         self.levels = [list(same) for _, same in groupby(schedule.stages, lambda s: s.level)]
+        self.start = min(stage.start for stage in schedule.stages)
         self.margin = max(
             (abs(self._sideways(offset)) for s in schedule.stages for _, offset in s.reads),
             default=0,
         )
 
-    def source(self, dialect: str) -> Source:
+    def source(self, dialect: str, index: str) -> Source:
         out = self.out
         is_heavy = sum(self.schedule.depth.values()) > _LIGHT_KEPT or any(
             len(stage.reads) > _LIGHT_READ
@@ -91,9 +101,9 @@ class _Stencil:
         real = "float64" if len(self.kernel.stores) > _LIGHT_LOADED else self.kernel.real
         resident = max(_RESIDENT_THREADS[real][is_heavy] // self.threads, 1)
         with out.function(f"KERNEL({self.threads}, {resident})"):
+            out.line(f"typedef {index} place;")
             self._declare()
-            start = min(stage.start for stage in self.schedule.stages)
-            with out.block(f"for (int row = {start}; row < length; ++row)"):
+            with out.block(f"for (int row = {self.start}; row < length; ++row)"):
                 self._row()
             for k, reduction in enumerate(self.kernel.reductions):
                 self._fold(
@@ -113,6 +123,7 @@ class _Stencil:
                 )
         if self.kernel.reductions:
             out.line(f"SHARED double tree[{self.threads}];")
+        out.read = self._narrowed
         out.hoist_uniform()
         out.box("GROUP")
         (left, right), (below, above) = _borders(self.schedule)
@@ -121,21 +132,19 @@ class _Stencil:
             f"const int y = THREAD / {self.group[0]}{plus(below)};",
             "const bool inside = x >= 0 && x < width && y >= 0 && y < height;",
             "/* Threads beyond a small box repeat its last column, to stay in memory. */",
-            f"const int64 column = first + minimum_int64(x, width{plus(right - 1)})"
+            f"const place column = first + minimum_int64(x, width{plus(right - 1)})"
             f" + minimum_int64(y, height{plus(above - 1)}) * across;",
         )
         for value, depth in self.schedule.depth.items():
-            registers = ", ".join(f"{self._register(value, age)} = 0" for age in range(depth))
-            out.line(f"{self.real} {registers};")
+            out.line(*(f"{self.real} {self._register(value, age)} = 0;" for age in range(1, depth)))
         for k, reduction in enumerate(self.kernel.reductions):
             ctype = "double" if reduction.op == "add" else self.real
             out.line(f"{ctype} result{k} = {identity(reduction.op)};")
 
     def _row(self) -> None:
         out = self.out
-        for value, depth in self.schedule.depth.items():
-            for age in reversed(range(1, depth)):
-                out.line(f"{self._register(value, age)} = {self._register(value, age - 1)};")
+        # Declared here, a value holds no register from its last reader to the stage that makes it.
+        out.line(*(f"{self.real} {self._register(value, 0)} = 0;" for value in self.schedule.depth))
         turn = 0
         for level in self.levels:
             # Levels take the two banks in turn, so one barrier each is enough.
@@ -149,6 +158,9 @@ class _Stencil:
                 self._stage(stage)
         if turn % 2:  # the next row must not publish over what slower threads have still to read
             out.line("BARRIER;")
+        for value, depth in self.schedule.depth.items():
+            for age in reversed(range(1, depth)):
+                out.line(f"{self._register(value, age)} = {self._register(value, age - 1)};")
 
     def _banks(self) -> list[int]:
         """How many values each bank of shared memory holds."""
@@ -162,13 +174,13 @@ class _Stencil:
     def _stage(self, stage: Stage) -> None:
         out, last = self.out, stage is self.schedule.stages[-1]
         out.read = lambda node: self._read(stage, node)
-        needed = [f"row >= {stage.start}"]
+        needed = [f"row >= {stage.start}"] * (stage.start > self.start)
         if last:
             needed.append("inside")
         elif self.kernel.ndim == 3:
             needed.append(f"y >= {stage.low[1]} && y < height{plus(stage.high[1])}")
-        with out.block(f"if ({' && '.join(needed)})"):
-            out.line(f"const int64 cell = column + (row{plus(stage.lead)}) * march;")
+        with out.block(f"if ({' && '.join(needed)})" if needed else ""):
+            out.line(f"const place cell = column + (row{plus(stage.lead)}) * (place)march;")
             if last:
                 for k, reduction in enumerate(self.kernel.reductions):
                     term = out.value(reduction.value)
@@ -202,20 +214,28 @@ class _Stencil:
         out.line(f"if (THREAD == 0) {target} = tree[0];")
 
     def _write(self, store: Store, when: str | None) -> str:
-        return self.out.assignment(
-            store, field_place(store.target, self.schedule.offset(store.target))
-        )
+        return self.out.assignment(store, self._entry(store.target))
+
+    def _entry(self, node: Node) -> str:
+        """The step along x stays out of the index, so that neighbours share one address."""
+        (name, row, _), (x, *others) = node.detail, self.schedule.offset(node)
+        steps = "".join(map(plus, (*others, row), (f"(place){stride}" for stride in STRIDES)))
+        return f"({name}_ + (cell{steps}))[{x}]"
 
     def _read(self, stage: Stage, node: Node) -> str | None:
         if node.op == "field":
-            offset = self.schedule.offset(node)
-            profile = self.out.profile_place(node, stage.lead + offset[2])
-            return profile or self.out.loaded(node, field_place(node, offset))
+            profile = self.out.profile_place(node, stage.lead + self.schedule.offset(node)[2])
+            return profile or self.out.loaded(node, self._entry(node))
         if read := self.schedule.handed_on(stage, node):
             held, sideways = (read[0], self.schedule.age(stage, *read)), self._sideways(read[1])
             if sideways:
                 return f"{self.places[held]}[THREAD{plus(self.margin + sideways)}]"
             return self._register(*held)
+        return None
+
+    def _narrowed(self, node: Node) -> str | None:
+        if node.op == "cast" and (node.args[0].dtype, node.dtype) == ("float64", "float32"):
+            return f"narrowed({self.out.value(node.args[0])})"
         return None
 
     def _shared(self, level: list[Stage]) -> list[tuple[Node, int]]:

@@ -18,3 +18,4 @@ typedef long int64;
 #define INT_AS_DOUBLE as_double
 #define load_half(p) vload_half(0, (const __global half *)(p))
 #define store_half(p, a) vstore_half_rte(a, 0, (__global half *)(p))
+#define narrowed(a) ((float)(a))

@@ -11,7 +11,9 @@
   INLINE T maximum_##T(T a, T b) { return a > b ? a : b; }
 SCALAR_OPERATIONS(float, f)
 SCALAR_OPERATIONS(double, )
+#ifndef OWN_DOUBLE_ORDERING
 ORDERING(double)
+#endif
 ORDERING(int64)
 #ifdef NATIVE_FLOAT_ORDERING
 INLINE float minimum_float(float a, float b) { return fminf(a, b); }
