@@ -15,6 +15,10 @@ from mpi4py import MPI
 from distfv.codegen.printer import header
 
 
+class CompileException(Exception):
+    pass
+
+
 class Gpu:
     """One rank's GPU. `counts` holds the number of each kind of call."""
 
@@ -37,11 +41,18 @@ class Gpu:
             Stream=partial(Stream, self),
             Event=Event,
             get_current_stream=lambda: self.current,
-            nvtx=SimpleNamespace(RangePush=self.ranges.append, RangePop=lambda: None),
+            compiler=SimpleNamespace(CompileException=CompileException),
+            nvtx=SimpleNamespace(
+                available=True, RangePush=self.ranges.append, RangePop=lambda: None
+            ),
             nccl=Nccl(self) if self.has_nccl else SimpleNamespace(available=False),
         )
         cupy = SimpleNamespace(
-            __version__="mock", cuda=cuda, empty=self.empty, RawModule=partial(RawModule, self)
+            __version__="mock",
+            cuda=cuda,
+            ndarray=self.ndarray,
+            empty=self.empty,
+            RawModule=partial(RawModule, self),
         )
         modules = {"cupy": cupy, "cupy.cuda": cuda, "cupyx": SimpleNamespace(empty_pinned=np.empty)}
         for name, module in modules.items():
@@ -54,7 +65,11 @@ class Gpu:
 
         return SimpleNamespace(id=number, pci_bus_id=f"0000:{number:02x}:00.0", use=use)
 
+    def ndarray(self, shape, dtype, memptr, strides):
+        return DeviceArray(self, np.ndarray(shape, dtype, memptr.memory, strides=strides))
+
     def empty(self, shape, dtype):
+        assert self.current.captured is None, "allocated during a capture"
         self.counts["allocations"] += 1
         cl, memory = self.opencl._cl, np.full(max(*shape, 1), 77, dtype)
         buffer = cl.Buffer(self.opencl._context, cl.mem_flags.USE_HOST_PTR, hostbuf=memory)
@@ -69,6 +84,12 @@ class Stream:
 
     def use(self):
         self.gpu.current = self
+
+    def __enter__(self):
+        self._outer, self.gpu.current = self.gpu.current, self
+
+    def __exit__(self, *_):
+        self.gpu.current = self._outer
 
     def queue(self, work):
         (self.work if self.captured is None else self.captured).append(work)
@@ -94,6 +115,7 @@ class Stream:
         works, self.captured = self.captured, None
 
         def launch(stream):
+            assert stream.captured is None, "launched a graph during a capture"
             self.gpu.counts["graphs"] += 1
             stream.work.extend(works)
 
@@ -115,21 +137,21 @@ class DeviceArray:
     def __init__(self, gpu, memory, buffer=None):
         self._gpu, self._memory, self.buffer = gpu, memory, buffer
         self.shape, self.size, self.dtype = memory.shape, memory.size, memory.dtype
-        self.data = SimpleNamespace(ptr=memory.ctypes.data)
+        self.data = SimpleNamespace(ptr=memory.ctypes.data, memory=memory)
         self.__cuda_array_interface__ = memory.__array_interface__
 
     def __getitem__(self, stretch):
         return DeviceArray(self._gpu, self._memory[stretch])
 
-    def get(self, out=None):
-        self._gpu.current.synchronize()
+    def get(self, stream=None, out=None):
+        (stream or self._gpu.current).synchronize()
         out = np.empty_like(self._memory) if out is None else out
         out[:] = self._memory
         return out
 
-    def set(self, values):
+    def set(self, values, stream=None):
         assert (values.shape, values.dtype) == (self.shape, self.dtype)
-        self._gpu.current.queue(partial(np.copyto, self._memory, values))
+        (stream or self._gpu.current).queue(partial(np.copyto, self._memory, values))
 
 
 class RawModule:
@@ -138,18 +160,19 @@ class RawModule:
         self.gpu, self.text = gpu, code.replace(header("cuda.h"), header("opencl.h"))
 
     def compile(self):
+        assert self.gpu.current.captured is None, "compiled during a capture"
         source = SimpleNamespace(text=self.text, is_single="const float " in self.text)
         self.program = self.gpu.opencl._compile(source)
 
     def get_function(self, name):
         opencl = self.gpu.opencl
 
-        def call(grid, block, arguments):
+        def call(grid, block, arguments, stream=None):
             assert grid[0] > 0
             assert all(isinstance(x, DeviceArray | np.int64 | np.float64) for x in arguments)
             values = [getattr(x, "buffer", x) for x in arguments]
             self.gpu.counts["kernels"] += 1
-            self.gpu.current.queue(partial(run, grid[0], block[0], values))
+            (stream or self.gpu.current).queue(partial(run, grid[0], block[0], values))
 
         def run(groups, threads, values):
             kernel.set_args(*values)

@@ -15,6 +15,7 @@ from distfv.grid import Index
 #: The generator places every fused multiply-add, so the compiler must add none. CuPy itself asks
 #: both compilers to flush single-precision subnormals.
 OPTIONS = {"cuda": ("--fmad=false",), "hip": ("-ffp-contract=off",)}
+_DEFAULT_STREAMS = (0, 1)
 _INSTALL = {
     "cuda": "`pip install cupy-cuda12x` or `cupy-cuda13x`, to match your driver",
     "hip": "build it for ROCm, as https://docs.cupy.dev/en/stable/install.html describes",
@@ -67,10 +68,10 @@ class CupyBackend(GpuBackend):
         if uuid := properties.get("uuid"):  # the parts of a divided GPU share its address
             self.identity = f"{self.identity} {bytes(uuid)[:16].hex()}"
         self.boxes_to_fill = 16 * properties["multiProcessorCount"]
-        # CuPy queues on the current stream, so back ends in one process must share it. The default
-        # stream cannot be captured.
+        # It is current, so a caller's work on views of our arrays keeps its order. Yet each call
+        # names it, as the caller may switch to another. The default one cannot be captured.
         self.stream = cupy.cuda.get_current_stream()
-        if not self.stream.ptr:
+        if self.stream.ptr in _DEFAULT_STREAMS:
             self.stream = cupy.cuda.Stream(non_blocking=True)
             self.stream.use()
 
@@ -92,6 +93,8 @@ class CupyBackend(GpuBackend):
 
     def annotated(self, name: str, launch: Launch) -> Launch:
         nvtx = self._cupy.cuda.nvtx
+        if not nvtx.available:
+            raise InputError("this CuPy was built without NVTX: leave out --nvtx")
 
         def ranged() -> None:
             nvtx.RangePush(name)
@@ -101,11 +104,11 @@ class CupyBackend(GpuBackend):
         return ranged
 
     def read(self, array: Array, start: int, stop: int) -> NDArray[Any]:
-        host: NDArray[Any] = array.data[start:stop].get()
+        host: NDArray[Any] = array.data[start:stop].get(stream=self.stream)
         return host
 
     def write(self, array: Array, start: int, values: NDArray[Any]) -> None:
-        array.data[start : start + values.size].set(values)
+        array.data[start : start + values.size].set(values, stream=self.stream)
         self.synchronize()  # the caller may free `values`
 
     def strided(self, array: Array, span: slice, shape: Index, strides: Sequence[int]) -> Any:
@@ -113,23 +116,26 @@ class CupyBackend(GpuBackend):
 
     def mirror(self, array: Array) -> Mirror:
         host = self._cupyx.empty_pinned(array.data.shape, array.dtype)
-        array.data.get(out=host)
-        return Mirror(host, partial(array.data.get, out=host), partial(array.data.set, host))
+        pull = partial(array.data.get, out=host, stream=self.stream)
+        pull()
+        return Mirror(host, pull, partial(array.data.set, host, stream=self.stream))
 
     def synchronize(self) -> None:
         self.stream.synchronize()
 
     def _adopt(self, host: NDArray[Any]) -> Any:
-        data = self._cupy.empty(host.shape, host.dtype)
-        data.set(host)
+        with self.stream:  # once freed, the memory is reused only in this stream's order
+            data = self._cupy.empty(host.shape, host.dtype)
+        data.set(host, stream=self.stream)
         self.synchronize()
         return data
 
     def _compile(self, source: Source) -> Any:
         module = self._cupy.RawModule(code=source.text, options=OPTIONS[self.name])
+        refusal = self._cupy.cuda.compiler.CompileException  # as from a toolkit older than the GPU
         try:
             module.compile()
-        except (ImportError, OSError, RuntimeError) as error:
+        except (ImportError, OSError, RuntimeError, refusal) as error:
             raise InputError(
                 f"CuPy cannot compile kernels: {error}. Load the {self.name.upper()} toolkit's "
                 "module, or choose --backend cpu"
@@ -139,4 +145,5 @@ class CupyBackend(GpuBackend):
     def _entry(
         self, program: Any, name: str, groups: int, threads: int, values: tuple[Any, ...]
     ) -> Launch:
-        return partial(program.get_function(name), (groups,), (threads,), values)
+        function = program.get_function(name)
+        return partial(function, (groups,), (threads,), values, stream=self.stream)
