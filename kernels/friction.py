@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distfv.kernels.ops import Value, inverse_cbrt, log, maximum, sqrt, where
+from distfv.kernels.ops import Value, inverse_cbrt, keep, log, maximum, sqrt, where
 
 #: Gives C / h from the depth, the roughness and gravity.
 Law = Callable[[Value, Value, Value], Value]
@@ -40,7 +40,8 @@ class Friction(NamedTuple):
         The new velocity u' obeys u' + dt C |u'| u' / h = u, a quadratic in |u'|. However thin the
         film and long the step, it never reverses the flow, and it balances a slope exactly.
         """
-        return 1 / (0.5 + sqrt(0.25 + self.law(depth, self.roughness, gravity) * (dt * speed)))
+        drag = keep(self.law(depth, self.roughness, gravity) * (dt * speed))
+        return 1 / (0.5 + sqrt(0.25 + drag))
 
     def uniform_speed(self, depth: Value, slope: Value, gravity: Value) -> Value:
         """The speed at which friction balances a slope."""

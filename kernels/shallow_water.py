@@ -421,7 +421,7 @@ def flood_step(
     if forces := acceleration(h, velocity, geometry, wind):
         u_half = [u + (0.5 * dt) * a for u, a in zip(u_half, forces, strict=True)]
     if friction or forces:
-        # Friction is one long chain of operations. In a short loop of its own, several cells'
+        # Friction is one long chain of operations. In short loops of its own, several cells'
         # chains overlap.
         u_half = slowed(keep(h_half), [keep(u) for u in u_half], 0.5 * dt, g, friction)
 
@@ -448,6 +448,8 @@ def flood_step(
         exchanges = exchanges._replace(soil=soil)
     u_next = [keep(u) for u in unless_cut(impulse, u_next)]
     after = settled(h, gain, u_next, clock, g, exchanges, friction)
+    if friction:  # so that the records' branches do not wait for it
+        after = [keep(x) for x in after]
 
     for row, value in enumerate(unless_cut([gain, *u_next], after)):
         next_state[row] = value

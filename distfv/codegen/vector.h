@@ -44,8 +44,6 @@ INLINE mask splat_mask(bool a) { return -(real_bits)a - (mask){0}; }
 INLINE vector where_vector(mask m, vector a, vector b) { return (vector)((m & (mask)a) | (~m & (mask)b)); }
 INLINE vector absolute_vector(vector a) { return (vector)((mask)a & ~(mask)splat(-0.0)); }
 INLINE vector flip_sign_vector(vector a, vector b) { return (vector)((mask)a ^ ((mask)b & (mask)splat(-0.0))); }
-INLINE vector to_bits_vector(vector a) { return CONVERT((ints)CONVERT(a, floats), vector); }
-INLINE vector from_bits_vector(vector a) { return CONVERT((floats)CONVERT(a, ints), vector); }
 INLINE vector ceil_vector(vector a) { EACH_LANE a[lane] = SCALAR(ceil)(a[lane]); return a; }
 
 #ifdef NATIVE
@@ -84,15 +82,22 @@ INLINE bool any(mask m) { return _mm256_movemask_ps((__m256)m) != 0; }
 INLINE bool any(mask m) { real_bits some = 0; EACH_LANE some |= m[lane]; return some != 0; }
 #endif
 
+#if VECTOR_BYTES == 32 && REAL_BYTES == 8 /* GCC widens two lanes at a time unless told how */
+#define FROM_floats(a) _mm256_cvtps_pd(a)
+#define FROM_ints(a) _mm256_cvtepi32_pd((__m128i)(a))
+#else
+#define FROM_floats(a) CONVERT(a, vector)
+#define FROM_ints(a) CONVERT(a, vector)
+#endif
+#define FROM_doubles(a) CONVERT(a, vector)
+INLINE vector to_bits_vector(vector a) { return FROM_ints((ints)CONVERT(a, floats)); }
+INLINE vector from_bits_vector(vector a) { return FROM_floats((floats)CONVERT(a, ints)); }
+
 /* Loads convert from the type in memory. Stores write only the lanes inside the box. */
 #define LOAD(name, T, Via) INLINE vector load_##name(const T *p) { \
   T stored LANES_OF(T); __builtin_memcpy(&stored, p, sizeof stored); \
-  return CONVERT(CONVERT(stored, Via), vector); }
-#if VECTOR_BYTES == 32 && REAL_BYTES == 8 /* GCC widens floats two at a time unless told how */
-INLINE vector load_float32(const float *p) { return _mm256_cvtps_pd(_mm_loadu_ps(p)); }
-#else
+  return FROM_##Via(CONVERT(stored, Via)); }
 LOAD(float32, float, floats)
-#endif
 #if VECTOR_BYTES == 32 && REAL_BYTES == 4
 INLINE vector load_float64(const double *p) { return _mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd(p + 4)), _mm256_cvtpd_ps(_mm256_loadu_pd(p))); }
 #else
@@ -102,7 +107,7 @@ LOAD(int32, int, ints)
 #if VECTOR_BYTES == 32 && REAL_BYTES == 4 /* GCC widens bytes one at a time unless told how */
 INLINE vector load_uint8(const unsigned char *p) { return CONVERT((ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p)), vector); }
 #elif VECTOR_BYTES == 32
-INLINE vector load_uint8(const unsigned char *p) { int bytes; __builtin_memcpy(&bytes, p, 4); return CONVERT((ints)_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes)), vector); }
+INLINE vector load_uint8(const unsigned char *p) { int bytes; __builtin_memcpy(&bytes, p, 4); return FROM_ints(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes))); }
 #else
 LOAD(uint8, unsigned char, ints)
 #endif
