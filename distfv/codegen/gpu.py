@@ -29,7 +29,7 @@ THREADS = 128
 #: More would leave each too few registers.
 _RESIDENT_THREADS = {"float32": (640, 384), "float64": (384, 256)}
 #: The most values that a light kernel keeps between stages, reads in one stage, and loads in one.
-_LIGHT_KEPT, _LIGHT_READ, _LIGHT_LOADED = 62, 19, 24
+_LIGHT_KEPT, _LIGHT_READ, _LIGHT_LOADED = 66, 19, 24
 _SHARED_BYTES = 48 << 10
 #: Up to this many entries in a field, an address takes one instruction instead of about four.
 _SHORT_INDICES = 1 << 32

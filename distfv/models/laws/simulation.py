@@ -29,6 +29,7 @@ from distfv.parallel.execution import Execution
 #: After a step has spoilt the state, it and this many more are taken with care, at half the length.
 _CAREFUL_STEPS = 32
 _MOST_HALVINGS = 12
+_PIECE = 1 << 14
 #: A jump in the starting state sends out waves faster than any in its cells, so steps start short.
 _FIRST_SHARE = 0.5
 
@@ -153,8 +154,8 @@ class LawSimulation(SteppedModel):
         law = self.law
         if name in (rows := law.rows(law.fields)):
             return self.state.cells(box, rows.index(name))
-        q, names = self._point(box), law.rows((*law.primitives, *law.coefficients))
-        return np.broadcast_to([*q.primitive, *q.coefficients][names.index(name)], box.shape)
+        row = law.rows((*law.primitives, *law.coefficients)).index(name)
+        return self._derived(box, lambda q: [*q.primitive, *q.coefficients][row])
 
     def accounts(self) -> dict[str, float]:
         """The integral of each field."""
@@ -227,16 +228,27 @@ class LawSimulation(SteppedModel):
             function, boxes, self.real, clock=self.stepper.clock, spacing=self.grid.spacing, **named
         )
 
-    def _point(self, box: Box) -> Point:
-        rows = (
+    def _rows(self, box: Box) -> list[list[NDArray[Any]]]:
+        """Of the state, and of the coefficients."""
+        return [
             [x.cells(box, row) for row in range(x.shape[0])] if x else []
             for x in (self.state, self._coefficients)
-        )
-        with np.errstate(all="ignore"):  # a failed run's state is not finite
-            return self.law.at(*rows)
+        ]
+
+    def _derived(self, box: Box, formula: Callable[[Point], Any]) -> NDArray[Any]:
+        """It goes piece by piece, so that NumPy's temporaries stay in the cache."""
+        fields, values = self._rows(box), np.empty(box.shape, self.state.dtype)
+        for piece in box.slabs(_PIECE):
+            where = piece.within(box)
+            with np.errstate(all="ignore"):  # a failed run's state is not finite
+                values[where] = formula(self.law.at(*([x[where] for x in f] for f in fields)))
+        return values
 
     def _signal_rates(self, box: Box) -> NDArray[Any]:
-        return np.asarray(signal_rate(self.law, self.scheme, self._point(box), self.grid.spacing))
+        return self._derived(
+            box, lambda q: signal_rate(self.law, self.scheme, q, self.grid.spacing)
+        )
 
     def _describe(self, cell: Box) -> str:
-        return described(self.law, [np.ravel(x)[0] for x in self._point(cell).primitive])
+        names = self.law.rows(self.law.primitives)
+        return described(self.law, [self.read(name, cell).item() for name in names])
