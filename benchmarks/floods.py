@@ -8,7 +8,7 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from benchmarks.running import figure, nanoseconds, run, seconds
+from benchmarks.running import figure, nanoseconds, phases, run, seconds
 
 SQUARE = "grid = { bounds = [[-2.5, 2.5], [-2.5, 2.5]], cells = [1024, 1024] }\nfluid.gravity = 1\n"
 COLUMN = 'initial.{} = {{ expr = "where(hypot(x - {c}, y - {c}) <= 0.5, 2, 1)" }}\n'
@@ -66,14 +66,8 @@ def real_cases(options):
         ("Monai valley on cells of 0.014 m", monai, None),
         ("Monai valley from 0.056 m, refined twice at the shore", shore, None),
     ):
-        runs = sorted(
-            (run(case, end)["seconds"] for _ in range(options.repeats)), key=lambda x: x["stepping"]
-        )
-        found = runs[len(runs) // 2]
-        yield (
-            name,
-            f"{figure(found['stepping'])} s of stepping, {figure(found['process'])} s in all",
-        )
+        stepping, process = phases(options, case, end)
+        yield name, f"{stepping} s of stepping, {process} s in all"
 
 
 def ranks(options):

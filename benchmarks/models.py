@@ -3,7 +3,7 @@
 import subprocess
 
 from benchmarks.peers import QUADRANTS, SINGLE, lid
-from benchmarks.running import bench, box, figure, nanoseconds, run
+from benchmarks.running import bench, box, figure, nanoseconds, phases, run
 from distfv.backends.compiler import find_compiler
 
 _RATES = (
@@ -41,10 +41,7 @@ def others(options):
     for degree in (1, 4, 8):
         scheme = f'scheme = {{ method = "spectral-element", degree = {degree} }}\n'
         case = f'{box(*[96 // degree] * 3)}model = "poisson"\nequation.source = 1\n{scheme}'
-        found = min(
-            (run(case)["seconds"] for _ in range(1 + options.repeats)), key=lambda x: x["process"]
-        )
-        times = f"{figure(found['stepping'])} s to solve, {figure(found['process'])} s in all"
+        times = "{} s to solve, {} s in all".format(*phases(options, case))
         yield f"Poisson to 1e-8 on 97^3 nodes of degree {degree}", times
 
 

@@ -58,6 +58,12 @@ def seconds(case, end=None, of="stepping", **how):
     return lambda: run(case, end, **how)["seconds"][of]
 
 
+def phases(options, case, end=None):
+    """The median seconds of stepping, and of the whole process."""
+    runs = [run(case, end)["seconds"] for _ in range(options.repeats)]
+    return [figure(statistics.median(x[key] for x in runs)) for key in ("stepping", "process")]
+
+
 def nanoseconds(case, end):
     """A trial that gives those of a cell-step."""
 

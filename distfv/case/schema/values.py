@@ -30,9 +30,7 @@ Point = Annotated[list[Number], Listed, Field(min_length=1, max_length=3)]
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     #: Keys of which only one may be given, and whether one must be.
     rivals: ClassVar[tuple[str, ...]] = ()
