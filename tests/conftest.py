@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,8 @@ def opencl():
     from distfv.errors import InputError
     from tests.floods import device
 
+    if not shutil.which("ld"):
+        pytest.skip("PoCL needs the system's linker")
     try:
         return device("opencl")
     except InputError as error:

@@ -8,6 +8,7 @@ import pytest
 from distfv.backends import compiler, open_backend
 from distfv.backends.cpu import CpuBackend
 from distfv.backends.known_answer import check_device
+from distfv.codegen.printer import Source
 from distfv.errors import InputError
 from distfv.examples.synthetic import obstacle_course, radial_dam_break
 from distfv.models.shallow_water.balance import read_start
@@ -65,6 +66,14 @@ def test_missing_compiler_says_what_to_install(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install ziglang"):
         open_backend("cpu", "float64")
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"), [("unknown target CPU 'generic'", "pocl-opencl-icd"), ("full", "full")]
+)
+def test_a_driver_that_cannot_compile_says_why(opencl, fault, advice):
+    with pytest.raises(InputError, match=advice):
+        opencl._compile(Source("step", f"#error {fault}\n", (), False))
 
 
 def test_a_device_that_computes_nothing_is_refused():

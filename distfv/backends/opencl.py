@@ -86,8 +86,16 @@ class OpenclBackend(GpuBackend):
 
     def _compile(self, source: Source) -> Any:
         options = self._options + ["-cl-denorms-are-zero"] * source.is_single
-        with warnings.catch_warnings(action="ignore", category=self._cl.CompilerWarning):
-            return self._cl.Program(self._context, source.text).build(options)
+        try:
+            with warnings.catch_warnings(action="ignore", category=self._cl.CompilerWarning):
+                return self._cl.Program(self._context, source.text).build(options)
+        except self._cl.Error as error:
+            if "unknown target CPU" in str(error):
+                raise InputError(
+                    f"PoCL {self.versions['opencl']} is older than this processor, and cannot "
+                    "compile for it: install your system's, such as Debian's pocl-opencl-icd"
+                ) from error
+            raise InputError(f"{self} cannot compile {source.name}:\n{error!s:.2000}") from error
 
     def _entry(
         self, program: Any, name: str, groups: int, threads: int, values: tuple[Any, ...]
