@@ -36,11 +36,14 @@ def test_threads_change_no_bit(threads):
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="names an x86 instruction set")
-def test_narrow_vectors_without_fma_instructions_change_no_bit(monkeypatch):
-    flood = obstacle_course("float32")
+@pytest.mark.parametrize(("real", "march"), [("float32", "x86-64"), ("float64", "haswell")])
+def test_narrower_vectors_change_no_bit(monkeypatch, real, march):
+    if march == "haswell" and "avx512f" not in compiler.cpu_type()["flags"]:
+        march = "x86-64"
+    flood = obstacle_course(real)
     expected = outcome(simulate(flood, 5))
-    monkeypatch.setenv("CC", f"{' '.join(compiler.find_compiler()[:-1])} -march=x86-64")
-    simulation = Simulation(read_start(flood, alone()), open_backend("cpu", "float32"))
+    monkeypatch.setenv("CC", f"{' '.join(compiler.find_compiler()[:-1])} -march={march}")
+    simulation = Simulation(read_start(flood, alone()), open_backend("cpu", real))
     simulation.run(5)
     assert outcome(simulation) == expected
 

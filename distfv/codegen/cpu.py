@@ -12,6 +12,7 @@ from itertools import groupby
 import numpy as np
 
 from distfv.codegen.graph import HERE, Node, Offset
+from distfv.codegen.prefetch import among_stages, fronts
 from distfv.codegen.printer import Printer, Source, combine, field_place, header, identity, plus
 from distfv.codegen.schedule import Schedule, Stage
 from distfv.codegen.trace import Kernel, Store, array_name
@@ -23,8 +24,8 @@ _SHARED_ITEMS = 20_000
 #: A last stage of fewer nodes is printed again for the end of a row, so its loop has no test.
 _SHORT_STAGE, _NODES_A_STORE = 160, 20
 _LIGHT_NODES = 260
-#: In 2-D, fetching more fields than this costs more than it saves.
-_MOST_FETCHED = 8
+#: In 2-D, the hardware fetches long rows ahead as well, except for light stencils of few fields.
+_MOST_FETCHED, _LONG_ROW = 8, 200
 
 
 def item_source(kernel: Kernel) -> Source:
@@ -45,6 +46,12 @@ def stencil_source(schedule: Schedule, tile: tuple[int, int], streams: bool = Fa
     With `streams`, fields that are only written go past the caches.
     """
     return _Stencil(schedule, tile, streams).source()
+
+
+def vector_headers(real: str) -> list[str]:
+    """The compiler picks among those of the instruction sets."""
+    names = ("cpu.h", "scalar.h", "lanes.h", "avx512.h", "avx2.h", "narrow.h", "vector.h")
+    return [f"#define REAL_BYTES {np.dtype(real).itemsize}", *map(header, names)]
 
 
 def is_light(schedule: Schedule) -> bool:
@@ -78,26 +85,9 @@ class _Stencil:
             self.ring_of[value] = depth, rows
             self.rings.setdefault((depth, rows), []).append(value)
         self.slot = {x: k for values in self.rings.values() for k, x in enumerate(values)}
-        self.prefetches = self._plan_prefetches() if self.is_solid or is_light(schedule) else {}
-
-    def _plan_prefetches(self) -> dict[Stage, list[tuple[Node, Offset]]]:
-        """Long stages fetch each field's next row. The hardware does as well for heavy 2-D ones."""
-        schedule, stages = self.schedule, self.schedule.stages
-        fronts: dict[tuple[str, int], tuple[int, int, Node]] = {}
-        for stage in stages:
-            written = [x.target for x in self.kernel.stores if stage is stages[-1]]
-            for node in (x for x in (*schedule.nodes(stage), *written) if x.op == "field"):
-                _, y, z = schedule.offset(node)
-                front, key = (stage.lead + z, stage.high[1] + y), node.detail[:2]
-                if key not in fronts or front > fronts[key][:2]:
-                    fronts[key] = (*front, node)
-        work = {stage: len([*schedule.nodes(stage)]) for stage in stages}
-        plan: dict[Stage, list[tuple[Node, Offset]]] = {stage: [] for stage in stages}
-        for z, y, node in fronts.values() if self.is_solid or len(fronts) <= _MOST_FETCHED else ():
-            stage = max(stages, key=lambda one: work[one] / (1 + len(plan[one])))
-            y, z = (y + 1, z) if self.is_solid else (y, z + 1)
-            plan[stage].append((node, (0, y - stage.high[1], z - stage.lead)))
-        return plan
+        self.fronts = fronts(schedule)
+        fetches = self.is_solid or (is_light(schedule) and len(self.fronts) <= _MOST_FETCHED)
+        self.prefetches = among_stages(schedule) if fetches else {}
 
     def _rows_in_use(self, value: Node) -> int:
         """At once, of a value that is read only in its own plane; rounded up to a power of two."""
@@ -125,8 +115,7 @@ class _Stencil:
                 result = out.place(reduction.target)
                 fold = combine(reduction.op, result, f"partials[{k} * count + box]")
                 out.line(f"for (int64 box = 0; box < count; ++box) {fold}")
-        real_bytes = f"#define REAL_BYTES {np.dtype(self.kernel.real).itemsize}"
-        return out.source(header("cpu.h"), header("scalar.h"), real_bytes, header("vector.h"))
+        return out.source(*vector_headers(self.kernel.real))
 
     def _box(self) -> None:
         out, stages = self.out, self.schedule.stages
@@ -142,6 +131,8 @@ class _Stencil:
             )
         start = min(stage.start for stage in stages)
         with out.block(f"for (int row = {start}; row < length; ++row)"):
+            if self.kernel.ndim == 2 and not self.prefetches:
+                self._fetch_short_rows()
             for (depth, rows), values in self.rings.items():
                 name, shape = f"ring{depth}x{rows}", f"[{len(values)}][{self.pitch}]"
                 for age in range(depth):
@@ -158,10 +149,18 @@ class _Stencil:
             fold = combine(reduction.op, partial, f"result{k}[lane]")
             out.line(f"for (int lane = 0; lane < {lanes}; ++lane) {fold}")
 
+    def _fetch_short_rows(self) -> None:
+        out, ghost = self.out, self.schedule.ghost
+        last = f"width{plus(ghost - 1)}"
+        out.line(f"if (width < {_LONG_ROW})")
+        with out.block(f"for (int x = {-ghost}; x < {last} + LINE; x += LINE)"):
+            out.line(f"const int64 cell = first + (row + 2) * march + minimum_int64(x, {last});")
+            out.line(*(f"__builtin_prefetch(&{field_place(*front)});" for front in self.fronts))
+
     def _loop(self, stages: list[Stage]) -> None:
         """Stages of one level and extent share a loop, in which their chains overlap."""
         out, stage = self.out, stages[0]
-        x_start = f"-((LANES{plus(-stage.low[0] - 1)}) / LANES * LANES)" if stage.low[0] else "0"
+        x_start = f"first_x({stage.low[0]}, width{plus(stage.high[0])})" if stage.low[0] else "0"
         needed, cell = f"row >= {stage.start}", f"first + (row{plus(stage.lead)}) * march + x"
         if self.is_solid:
             needed += f" && y >= {stage.low[1] - stage.high[1]}"
@@ -200,7 +199,7 @@ class _Stencil:
         for k, reduction in enumerate(self.kernel.reductions):
             term = f"inside({out.operand(reduction.value)}, {lanes}, {identity(reduction.op)})"
             out.line(
-                f"result{k} = add_widened(result{k}, {term});"
+                f"result{k} += widened({term});"
                 if reduction.op == "add"
                 else combine(reduction.op, f"result{k}", term, "vector")
             )

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distfv.codegen.cpu import flushing
+from distfv.codegen.cpu import flushing, vector_headers
 from distfv.codegen.graph import Node
 from distfv.codegen.printer import C_TYPES, Printer, Source, header
 from distfv.codegen.sweeps import Stored, Sweep, Sweeps, Tensor
@@ -55,12 +55,7 @@ def group_threads(traced: Sweeps, lanes: int) -> int:
 def lanes_source(real: str) -> Source:
     """A function that tells how many numbers this CPU's vectors hold."""
     text = "void lanes_kernel(int64 *lanes) { *lanes = LANES; }\n"
-    return Source("lanes", "\n".join([*_cpu_headers(real), text]), ("lanes",), False)
-
-
-def _cpu_headers(real: str) -> list[str]:
-    real_bytes = f"#define REAL_BYTES {np.dtype(real).itemsize}"
-    return [header("cpu.h"), header("scalar.h"), real_bytes, header("vector.h")]
+    return Source("lanes", "\n".join([*vector_headers(real), text]), ("lanes",), False)
 
 
 class _Skeleton(ABC):
@@ -151,7 +146,7 @@ class _Cpu(_Skeleton):
                     f"for (int component = 0; component < {self.components}; ++component)"
                 ):
                     self._batch()
-        return out.source(*_cpu_headers(self.kernel.real), header("elements.h"))
+        return out.source(*vector_headers(self.kernel.real), header("elements.h"))
 
     def _batch(self) -> None:
         out, sweeps = self.out, self.traced.sweeps

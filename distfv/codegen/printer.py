@@ -34,14 +34,17 @@ _OPERATORS = {
     "multiply": "{} * {}",
     "divide": "{} / {}",
     "negative": "-{}",
+    "bitwise_and": "{} & {}",
+    "bitwise_or": "{} | {}",
+}
+_SCALAR_OPERATORS = _OPERATORS | {
     "less": "{} < {}",
     "less_equal": "{} <= {}",
     "equal": "{} == {}",
     "not_equal": "{} != {}",
-    "bitwise_and": "{} & {}",
-    "bitwise_or": "{} | {}",
+    "where": "{} ? {} : {}",
+    "invert": "!{}",
 }
-_SCALAR_OPERATORS = _OPERATORS | {"where": "{} ? {} : {}", "invert": "!{}"}
 _VECTOR_OPERATORS = _OPERATORS | {"invert": "~{}"}
 
 
