@@ -12,7 +12,7 @@ from distfv.examples.liquids import cavity, lattice_wake, warm_wake
 from distfv.grid import SIDES
 from distfv.kernels.lattice.collision import Collision
 from distfv.kernels.lattice.derivation import LATTICES, Lattice
-from distfv.models.flow import FlowSide
+from distfv.models.flow import Flow, FlowSide
 from distfv.models.lattice.problem import LatticeFlow
 from tests.floods import grid_of
 from tests.flows import (
@@ -110,6 +110,20 @@ def test_couette_flow_along_any_axis(name, along, across):
     sides = {**PERIODIC, low: FlowSide(), high: FlowSide("wall", maps(grid, **{component: 2}))}
     model = flowing(grid, 1, 3, sides=sides, lattice={"velocities": name})
     assert error(model, component, lambda *x: 2 * x[across]) < 1e-9
+
+
+@pytest.mark.parametrize(("length", "width", "reynolds"), [(500, 13, 40), (256, 32, 100)])
+def test_a_long_channel_carries_its_inflow_from_the_start(length, width, reynolds):
+    """Sound is all that can change the flux along it, which is then of order the Mach number."""
+    grid = Grid([(0, length), (0, width)], (length, width))
+    sides = {"west": FlowSide("inflow", maps(grid, u=1)), "east": FlowSide("open")}
+    model = started(LatticeFlow(Flow(grid, width / reynolds, {}, sides), [length]))
+    errors = []
+    for time in np.linspace(0, length, 51)[1:]:
+        model.run(time)
+        errors.append(abs(field(model, "u").mean(axis=0) - 1).max())
+    assert max(errors) < 0.17
+    assert errors[-1] < 0.02
 
 
 def test_stokes_drag_on_an_array_of_cylinders():

@@ -85,8 +85,8 @@ class LatticeFlow:
             speeds.append(min(bounds) if wraps else math.sqrt(size * (high - low)))
         return math.hypot(*speeds)
 
-    def units(self, speed: float) -> "Units":
-        """For a flow of about this top speed. It refuses one that the grid cannot hold."""
+    def units(self, speed: float, drop: float = 0.0) -> "Units":
+        """For about this top speed and range of pressures. It refuses what the grid cannot hold."""
         flow, spacing, speed = self.flow, self.grid.spacing[0], self.speed or speed
         reynolds = speed * spacing / flow.viscosity if flow.viscosity else math.inf
         collision = self.collision or ("trt" if reynolds <= _MOST_REYNOLDS["trt"] else "cumulant")
@@ -94,7 +94,8 @@ class LatticeFlow:
             raise InputError(self._refusal(collision, speed, reynolds))
         wanted = max(_CROSSING * spacing / flow.width, _LEAST_VISCOSITY * reynolds)
         in_cells = self.mach * SOUND if self.mach else float(np.clip(wanted, _SLOWEST, _FASTEST))
-        steps = [flow.max_step or math.inf, in_cells * spacing / speed if speed else math.inf]
+        felt = self.speed or max(speed, math.sqrt(drop))
+        steps = [flow.max_step or math.inf, in_cells * spacing / felt if felt else math.inf]
         if flow.viscosity:
             steps.append((_LONGEST_TIME - 0.5) / 3 * spacing**2 / flow.viscosity)
         step = min(steps) if min(steps) < math.inf else 1.0

@@ -55,11 +55,16 @@ class Start:
         self.cells = flow.check_room(self.subdomain, self.is_fluid, self.gauges, self._touched())
         self.plans, self.wraps = plan_seams(self.links, lattice, self.subdomain)
         self._balance()
-        self._settled = settle(problem, self.subdomain, backend, execution)
+        speed = max(world.everyones(speed))
+        self._settled = settled = settle(problem, self.subdomain, backend, execution, speed)
         force = np.max(world.everyones([np.max(np.abs(x)) for x in self.force]), axis=0)
-        speed = max(world.everyones(max(speed, self._settled.speed() if self._settled else 0)))
+        drop = 0.0
+        if settled:
+            speed = max(speed, *world.everyones(settled.speed()))
+            lows, highs = zip(*world.everyones(settled.pressure_range()), strict=True)
+            drop = max(highs) - min(lows)
         with world.together():
-            self.units = problem.units(speed + problem.driven_speed(force.tolist()))
+            self.units = problem.units(speed + problem.driven_speed(force.tolist()), drop)
         #: In cells and steps: a number or a field for each axis.
         self.force = [x * (self.units.step / self.units.speed) for x in self.force]
 
