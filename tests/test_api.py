@@ -11,6 +11,7 @@ from mpi4py import MPI
 import distfv as fv
 from distfv import Field, Grid, InputError, Scheme, Simulation, ops, schemes
 from distfv.examples import titles, write_example
+from distfv.parallel.world import World
 from tests import files
 
 LINE = Grid((0, 1), 64)
@@ -126,6 +127,13 @@ def test_powers_and_a_wall_of_ones_own(backend_name):
         simulation.state["rho"], 2 - initial["rho"](*LINE.centres(LINE.box)), atol=2e-7
     )
     assert simulation.totals()["rho"] == pytest.approx(1, rel=1e-14)
+
+
+def test_an_ensemble_may_make_and_free_any_number_of_communicators():
+    for _ in range(2100):  # MPICH has room for 2048
+        world = World.of(comm := MPI.COMM_SELF.Dup())
+        comm.Free()
+    assert world.comm == MPI.COMM_NULL
 
 
 def test_steps_callbacks_and_views():

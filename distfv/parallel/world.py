@@ -16,7 +16,7 @@ from distfv.errors import DistfvError, InputError
 T = TypeVar("T")
 
 _LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
-_WORLD_KEY = MPI.Comm.Create_keyval()
+_WORLD_KEY = MPI.Comm.Create_keyval(delete_fn=lambda comm, key, world: world.comm.Free())
 _CGROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 #: By controller: version 2 of control groups names none.
 _MEMORY_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
@@ -43,7 +43,7 @@ class World:
 
     @staticmethod
     def of(comm: MPI.Intracomm | None) -> "World":
-        """One for each communicator, however often it is asked for: MPI can make few copies."""
+        """One for each communicator, until that is freed: MPI can make few copies."""
         if comm is None:
             check_launcher()
             comm = MPI.COMM_WORLD
