@@ -52,7 +52,7 @@ def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
     write_case(folder)
     plain = ("--set", "output.checkpoint_interval=1000")
-    subprocess.run(command(*RUN, *plain), cwd=folder, check=True, timeout=200)
+    subprocess.run(command(*RUN, *plain), cwd=folder, env=os.environ, check=True, timeout=200)
     return folder / "out"
 
 
@@ -107,6 +107,7 @@ def start_endless(folder, ranks):
     process = subprocess.Popen(
         command(*RUN, *ENDLESS, ranks=ranks),
         cwd=folder,
+        env=os.environ,  # without what Open MPI has added for this process
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         text=True,
@@ -124,7 +125,10 @@ def start_endless(folder, ranks):
 def test_a_signal_stops_at_a_checkpoint(distfv, tmp_path, number, ranks):
     process = start_endless(tmp_path, ranks)
     try:
-        process.send_signal(number)
+        if ranks > 1 and "Open MPI" in world.mpi_library():  # whose launcher keeps it
+            subprocess.run(["pkill", f"-{number:d}", "-nP", str(process.pid)], check=True)
+        else:
+            process.send_signal(number)
         assert process.communicate(timeout=120)[0].count("stopped at") == 1
     finally:
         process.terminate()

@@ -237,6 +237,17 @@ def test_a_terminal_gets_a_bar(tmp_path):
         assert part in shown.decode(errors="ignore")
 
 
+def test_open_mpis_false_terminal_gets_plain_lines(tmp_path):
+    ours, theirs = pty.openpty()
+    env = {**os.environ, "TERM": "xterm"}
+    script = "from mpi4py import MPI; import os; os.environ.update(OMPI_COMM_WORLD_SIZE='1')"
+    words = command("run", "sod", module=("-c", f"{script}; import distfv.__main__"))
+    subprocess.run(words, cwd=tmp_path, stdout=theirs, env=env, check=True, timeout=200)
+    shown = os.read(ours, 4096)
+    assert b"100%" in shown
+    assert b"\x1b[" not in shown
+
+
 def test_selftest(distfv):
     assert "all checks passed" in distfv("selftest", "--backend", "cpu", ranks=2).stdout
 

@@ -1,5 +1,6 @@
 """The manual's examples run, and its generated parts are current."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -32,6 +33,10 @@ def commands(script):
     return [
         shlex.split(x, comments=True) for x in re.findall(r"(?:^|-m )distfv (.*)", script, re.M)
     ]
+
+
+def shell(script, folder):
+    subprocess.run(["bash", "-ec", script], cwd=folder, env=os.environ, check=True, timeout=200)
 
 
 @pytest.fixture
@@ -90,6 +95,12 @@ def test_links_lead_somewhere():
                 )
 
 
+def test_the_first_case_in_the_readme_ends_with_a_picture(tmp_path):
+    script = blocks("../README.md", "sh")[1].partition("activate\n")[2]
+    shell(script.replace("--resume", "--resume --set time.end=600"), tmp_path)
+    assert (tmp_path / "out/flood.png").stat().st_size > 100_000
+
+
 def test_the_tutorial_ends_with_a_hazard_map(tmp_path):
     for language, text in re.findall(
         r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S
@@ -97,7 +108,7 @@ def test_the_tutorial_ends_with_a_hazard_map(tmp_path):
         if language == "toml":
             (tmp_path / "hills/storm.toml").write_text(text)
         else:
-            subprocess.run(["bash", "-ec", text], cwd=tmp_path, check=True, timeout=200)
+            shell(text, tmp_path)
     with rasterio.open(tmp_path / "storm/max_hazard.tif") as hazard:
         assert 0.005 < (hazard.read(1) > 2).mean() < 0.1
     assert (tmp_path / "storm/report.html").stat().st_size > 100_000

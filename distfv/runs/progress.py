@@ -21,8 +21,9 @@ class Progress:
         self._bar: rich.progress.Progress | None = None
 
     def __enter__(self) -> Self:
-        # Launchers hide the terminal from ranks; TTY_COMPATIBLE=1 says that there is one.
-        is_terminal = sys.stdout.isatty() or os.environ.get("TTY_COMPATIBLE") == "1"
+        # Most launchers hide the terminal from ranks, and Open MPI's shows one even for a log file.
+        is_terminal = sys.stdout.isatty() and "OMPI_COMM_WORLD_SIZE" not in os.environ
+        is_terminal |= os.environ.get("TTY_COMPATIBLE") == "1"
         if (
             is_terminal
             and os.environ.get("TERM") != "dumb"
