@@ -164,8 +164,9 @@ def test_a_nan_on_the_last_rank_stops_all():
 
 
 @pytest.mark.parametrize("cells", [(60, 5, 4), (5, 60, 4), (4, 5, 60), (13, 12, 11)], ids=str)
-def test_a_gas_cut_along_each_axis(cells):
-    backend = "opencl" if everyone().size == 2 and cells[0] == 13 else "cpu"
+def test_a_gas_cut_along_each_axis(request, cells):
+    is_gpu = everyone().size == 2 and cells[0] == 13
+    backend = request.getfixturevalue("opencl").name if is_gpu else "cpu"
     assert_same_gas(wind_tunnel("float64", cells), backend, overlap=cells[1] == 60)
 
 
