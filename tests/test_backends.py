@@ -36,10 +36,10 @@ def test_threads_change_no_bit(threads):
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="names an x86 instruction set")
-@pytest.mark.parametrize(("real", "march"), [("float32", "x86-64"), ("float64", "haswell")])
+@pytest.mark.parametrize(("real", "march"), [("float32", "nehalem"), ("float64", "haswell")])
 def test_narrower_vectors_change_no_bit(monkeypatch, real, march):
     if march == "haswell" and "avx512f" not in compiler.cpu_type()["flags"]:
-        march = "x86-64"
+        march = "nehalem"
     flood = obstacle_course(real)
     expected = outcome(simulate(flood, 5))
     monkeypatch.setenv("CC", f"{' '.join(compiler.find_compiler()[:-1])} -march={march}")

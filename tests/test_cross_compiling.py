@@ -51,16 +51,7 @@ def test_cpu_source_compiles_to_512_bit_vectors(tmp_path, real):
     backend = CpuBackend()
     Simulation(read_start(obstacle_course(real), alone()), backend)
     (text,) = (text for text, kernel in backend.kernels.items() if kernel.name == "flood_step")
-    words = [
-        *compiler.find_compiler()[:-1],
-        "-march=skylake-avx512",
-        "-O2",
-        "-S",
-        "-xc",
-        "-",
-        "-o-",
-    ]
-    assert (
-        "%zmm"
-        in subprocess.run(words, input=text, capture_output=True, text=True, check=True).stdout
-    )
+    (tmp_path / "step.c").write_text(text)
+    words = [*compiler.find_compiler()[:-1], "-march=cascadelake", "-O2", "-S", "step.c"]
+    subprocess.run([*words, "-o", "step.s"], cwd=tmp_path, check=True)
+    assert "%zmm" in (tmp_path / "step.s").read_text()

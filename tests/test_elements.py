@@ -159,6 +159,8 @@ def test_threads_add_from_chunks_that_share_no_node(monkeypatch):
     alone = Space(mesh, 3)
     monkeypatch.setattr(mesh.world, "threads", 3)
     space, x = Space(mesh, 3), np.cos(np.arange(alone.size))
+    if space._assembly.backend.threads == 1:
+        pytest.skip("the compiler has no OpenMP")
     close(space.mass()(space.field(x)).gather(), alone.mass()(alone.field(x)).gather())
     lanes = space._assembly.backend.lanes("float64", 16)
     chunks, (colours, *_) = space._assembly._chunks(lanes, 64)

@@ -98,15 +98,17 @@ class _Stencil:
     def source(self) -> Source:
         out, reductions = self.out, self.kernel.reductions
         out.line("int threads = 1;")
+        rings = []
+        for (depth, rows), values in self.rings.items():
+            ring = f"(ring{depth}x{rows}, {depth}, [{rows}][{len(values)}][{self.pitch}])"
+            if is_large := self.is_solid and depth > 1:
+                out.line(f"PLANES{ring}")
+            rings.append(f"{'LARGE_' * is_large}RING{ring};")
         with out.function("void"):
             out.hoist_uniform()
             out.line("#pragma omp parallel num_threads(threads) if (count > 1)")
             with out.block(""), flushing(out):
-                for (depth, rows), values in self.rings.items():
-                    shape = f"[{rows}][{len(values)}][{self.pitch}]"
-                    macro = "LARGE_RING" if self.is_solid and depth > 1 else "RING"
-                    out.line(f"{macro}(ring{depth}x{rows}, {depth}, {shape});")
-                out.line("#pragma omp for schedule(dynamic)")
+                out.line(*rings, "#pragma omp for schedule(dynamic)")
                 with out.block("for (int64 box = 0; box < count; ++box)"):
                     self._box()
                 if self.streamed:

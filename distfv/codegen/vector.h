@@ -10,11 +10,12 @@ INLINE vector flip_sign_vector(vector a, vector b) { return (vector)((bits)a ^ (
 INLINE vector to_bits_vector(vector a) { return from_ints((ints)CONVERT(a, floats)); }
 INLINE vector from_bits_vector(vector a) { return from_floats((floats)CONVERT(a, ints)); }
 
-/* Whole planes could overflow a thread's stack. The empty asm makes their address be found once. */
+/* Whole planes could overflow a thread's stack. A true call must find them: Clang keeps values in
+   AVX-512's upper registers while it asks for a thread's memory, which the C library may overwrite. */
 #define RING(name, depth, shape) real name[depth] shape __attribute__((aligned(64))) = {0}
-#define LARGE_RING(name, depth, shape) \
-  static __thread real name##_memory[depth] shape __attribute__((aligned(64))); \
-  real (*name) shape = name##_memory; __asm__("" : "+r"(name))
+#define PLANES(name, depth, shape) static __attribute__((noinline)) void *name##_planes(void) { \
+  static __thread real memory[depth] shape __attribute__((aligned(64))); return memory; }
+#define LARGE_RING(name, depth, shape) real (*name) shape = name##_planes()
 
 /* Where a loop from `low` to `high` starts. It is aligned, unless that adds a vector to a few. */
 INLINE int first_x(int low, int high) {
