@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +78,18 @@ def test_missing_compiler_says_what_to_install(monkeypatch):
 def test_a_driver_that_cannot_compile_says_why(opencl, fault, advice):
     with pytest.raises(InputError, match=advice):
         opencl._compile(Source("step", f"#error {fault}\n", (), False))
+
+
+def test_a_first_launch_survives_the_c_library(distfv):
+    """So set, glibc's malloc uses vector registers while it finds memory for a thread's planes."""
+    script = (
+        "from distfv import Grid; from distfv.linalg import Solver;"
+        "from tests.networks import rough_problem;"
+        "grid = Grid([(0, 7), (0, 28), (0, 2)], (1, 4, 2)); a, b = rough_problem(grid, 'dndndd');"
+        "print(len({Solver(grid, a).solve(b).residual for _ in range(2)}))"
+    )
+    env = {"MALLOC_PERTURB_": "7", "PYTHONPATH": str(Path(__file__).parents[1])}
+    assert distfv(module=("-c", script), env=env).stdout == "1\n"
 
 
 def test_a_device_that_computes_nothing_is_refused():
