@@ -46,11 +46,11 @@ def test_hip_source_compiles_for_gfx90a(tmp_path, real):
 
 @pytest.mark.optional
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 instruction set")
+@pytest.mark.skipif(not shutil.which("objdump"), reason="reads the machine code")
 @pytest.mark.parametrize("real", ["float64", "float32"])
 def test_cpu_source_compiles_to_512_bit_vectors(real):
     backend = CpuBackend()
     Simulation(read_start(obstacle_course(real), alone()), backend)
     (text,) = (text for text, kernel in backend.kernels.items() if kernel.name == "flood_step")
-    text += '_Static_assert(sizeof(vector) == 64, "512 bits");\n'
-    words = [*compiler.find_compiler()[:-1], "-march=cascadelake"]
-    assert compiler.build("wide", text, words).exists()
+    library = compiler.build("wide", text, [*compiler.find_compiler()[:-1], "-march=cascadelake"])
+    assert "%zmm" in subprocess.check_output(["objdump", "-d", library], text=True)

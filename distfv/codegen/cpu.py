@@ -87,7 +87,7 @@ class _Stencil:
         self.slot = {x: k for values in self.rings.values() for k, x in enumerate(values)}
         self.fronts = fronts(schedule)
         fetches = self.is_solid or (is_light(schedule) and len(self.fronts) <= _MOST_FETCHED)
-        self.prefetches = among_stages(schedule) if fetches else {}
+        self.prefetches = among_stages(schedule, self.fronts) if fetches else {}
 
     def _rows_in_use(self, value: Node) -> int:
         """At once, of a value that is read only in its own plane; rounded up to a power of two."""

@@ -22,11 +22,11 @@ def fronts(schedule: Schedule) -> list[Fetch]:
     return [*found.values()]
 
 
-def among_stages(schedule: Schedule) -> dict[Stage, list[Fetch]]:
-    """Each field's next row, shared among the stages by their length."""
+def among_stages(schedule: Schedule, fields: list[Fetch]) -> dict[Stage, list[Fetch]]:
+    """The row after each of some `fronts`, shared among the stages by their length."""
     work = {stage: len([*schedule.nodes(stage)]) for stage in schedule.stages}
     plan: dict[Stage, list[Fetch]] = {stage: [] for stage in work}
-    for node, (_, y, z) in fronts(schedule):
+    for node, (_, y, z) in fields:
         stage = max(work, key=lambda one: work[one] / (1 + len(plan[one])))
         y, z = (y + 1, z) if schedule.kernel.ndim == 3 else (y, z + 1)
         plan[stage].append((node, (0, y - stage.high[1], z - stage.lead)))

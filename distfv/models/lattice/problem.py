@@ -85,7 +85,7 @@ class LatticeFlow:
             speeds.append(min(bounds) if wraps else math.sqrt(size * (high - low)))
         return math.hypot(*speeds)
 
-    def units(self, speed: float, drop: float = 0.0) -> "Units":
+    def units(self, speed: float, drop: float) -> "Units":
         """For about this top speed and range of pressures. It refuses what the grid cannot hold."""
         flow, spacing, speed = self.flow, self.grid.spacing[0], self.speed or speed
         reynolds = speed * spacing / flow.viscosity if flow.viscosity else math.inf
